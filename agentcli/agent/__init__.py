@@ -1,0 +1,1 @@
+"""The loop, the prompt and the context budget. Nothing here prints."""

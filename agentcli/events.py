@@ -1,0 +1,166 @@
+"""What happens during a turn, and the questions it can put. Every front end consumes these."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal, Protocol
+
+from agentcli.messages import Call, Result, Usage
+
+
+class Status(StrEnum):
+    DONE = "done"
+    UNFINISHED = "unfinished"
+    ERROR = "error"
+    REFUSED = "refused"
+    FINDINGS = "findings"
+    INTERRUPTED = "interrupted"
+
+
+@dataclass(frozen=True, slots=True)
+class RequestStarted:
+    prompt_tokens: int  # estimated
+    fresh_tokens: int  # the part that the last request did not have
+    expected_seconds: float | None = None  # from the speed measured so far
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """Work that takes a while: reading the prompt, a download, loading a model."""
+
+    label: str
+    done: int = 0
+    total: int = 0  # 0 when unknown
+    unit: Literal["tokens", "bytes", "steps"] = "steps"
+
+
+@dataclass(frozen=True, slots=True)
+class TextDelta:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class ReasoningDelta:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Drafting:
+    """The model is writing something that is not shown as it streams, such as a call's arguments."""
+
+    what: str
+    characters: int
+
+
+@dataclass(frozen=True, slots=True)
+class ReplyFinished:
+    usage: Usage
+    tokens_per_second: float | None = None
+    cache_reported: bool = False  # LM Studio and Ollama do not say what they reused
+
+
+@dataclass(frozen=True, slots=True)
+class CallStarted:
+    call: Call
+    subject: str  # the path, pattern or command
+
+
+@dataclass(frozen=True, slots=True)
+class CallOutput:
+    call_id: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class CallFinished:
+    call: Call
+    subject: str
+    result: Result
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    text: str
+    state: Literal["todo", "doing", "done"] = "todo"
+
+
+@dataclass(frozen=True, slots=True)
+class TasksChanged:
+    tasks: tuple[Task, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    text: str
+    level: Literal["info", "warning"] = "info"
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How a turn ended; always its last event."""
+
+    status: Status
+    answer: str = ""
+    chat: str | None = None
+    files_changed: tuple[str, ...] = ()
+    steps: int = 0
+    usage: Usage = field(default_factory=Usage)
+    error: str | None = None
+    exit_code: int = 0
+
+
+Event = (
+    RequestStarted
+    | Progress
+    | TextDelta
+    | ReasoningDelta
+    | Drafting
+    | ReplyFinished
+    | CallStarted
+    | CallOutput
+    | CallFinished
+    | TasksChanged
+    | Notice
+    | Outcome
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Approval:
+    """A yes-or-no question that shows exactly what would happen."""
+
+    title: str
+    body: str = ""
+    syntax: Literal["text", "diff", "shell", "markdown"] = "text"
+    rule: str = ""  # what "always" would save; empty when "always" is not offered
+    flag: str = ""  # what would allow it in a script
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    verdict: Literal["yes", "always", "no", "nobody"]  # nobody: there is no one to ask
+    reason: str = ""
+
+    @property
+    def approved(self) -> bool:
+        return self.verdict in ("yes", "always")
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    title: str
+    options: tuple[str, ...]
+
+
+class Person(Protocol):
+    """Whoever answers questions. A front end supplies one."""
+
+    async def approve(self, approval: Approval) -> Answer: ...
+
+    async def choose(self, choice: Choice) -> int | None:
+        """The index picked, or None when they declined or nobody is there."""
+
+
+class Channel(Person, Protocol):
+    """The way back up from any room to the front end."""
+
+    def emit(self, event: Event) -> None: ...

@@ -1,0 +1,109 @@
+"""What a chat is made of. These know no protocol: `model/` renders them into a request."""
+
+import secrets
+import string
+from dataclasses import dataclass, field
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def new_call_id() -> str:
+    """Nine letters and digits, the one shape that every template accepts."""
+    return "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(9))
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cached_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.prompt_tokens + other.prompt_tokens,
+            self.completion_tokens + other.completion_tokens,
+            self.cached_tokens + other.cached_tokens,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    """A tool as the model is told about it."""
+
+    name: str
+    description: str
+    parameters: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    name: str
+    arguments: Json
+    id: str = field(default_factory=new_call_id)
+    repaired: bool = False
+    problem: str = ""  # why it must not run: it was cut off, or its arguments are not JSON
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What a call gave: `text` for the model, `summary` and `diff` for the person."""
+
+    text: str
+    ok: bool = True
+    summary: str = ""
+    diff: str = ""
+    refused: bool = False
+    changed: tuple[str, ...] = ()  # paths as the project shows them
+    seen: dict[str, str] = field(default_factory=dict)  # path -> fingerprint of what the model now knows
+
+
+@dataclass(frozen=True, slots=True)
+class Opening:
+    """The fixed start of every request. Stored, so that a resumed chat meets a warm cache."""
+
+    system: str
+    facts: str  # date, platform, git state: kept out of `system` so that chats share a prefix
+    instructions: dict[str, str] = field(default_factory=dict)  # AGENTS.md path -> fingerprint
+
+
+@dataclass(frozen=True, slots=True)
+class UserMessage:
+    text: str  # the user's own words
+    attached: str = ""  # what code added for the model: files, piped input, a command's prompt
+    images: tuple[str, ...] = ()  # data URIs
+    seen: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class AssistantMessage:
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    reasoning: str = ""
+    reasoning_field: str = ""  # the field it arrived in, which is the one to send it back in
+    usage: Usage | None = None
+    stopped: bool = False  # interrupted, or the server failed
+
+
+@dataclass(frozen=True, slots=True)
+class ToolMessage:
+    call_id: str
+    name: str
+    result: Result
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """Words from the program to the model. They arrive at the end, so the cache stays warm."""
+
+    text: str
+    instructions: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class GroupLoaded:
+    group: str
+
+
+Message = UserMessage | AssistantMessage | ToolMessage | Note
+Item = Message | Opening | GroupLoaded

@@ -1,0 +1,1 @@
+"""Finding the server and talking to it. Nothing here knows about files."""

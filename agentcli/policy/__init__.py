@@ -1,0 +1,1 @@
+"""What may run unasked, what asks, and what never runs."""

@@ -1,0 +1,35 @@
+"""What a tool wants done. Policy judges these, not tool names, and only the dispatcher carries them out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentcli.messages import Result
+from agentcli.workspace.changes import FileChange
+
+
+@dataclass(frozen=True)
+class Read:
+    """Look at a file or under a folder. `perform` runs in a thread once it is allowed."""
+
+    path: Path
+    perform: Callable[[], Result]
+
+
+@dataclass(frozen=True)
+class Change:
+    """Write files, all or none. `result` is what to report once they are written."""
+
+    files: tuple[FileChange, ...]
+    result: Result
+
+
+@dataclass(frozen=True)
+class Command:
+    """Run a line in the shell."""
+
+    text: str
+    timeout: float
+
+
+Intent = Read | Change | Command

@@ -1,0 +1,1 @@
+"""Slash commands: the built-in ones and the loader for Markdown ones."""

@@ -1,0 +1,1 @@
+"""The REPL, print mode and everything else that a person sees."""

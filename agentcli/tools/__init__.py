@@ -1,0 +1,1 @@
+"""The registry, the dispatcher and one module for each group of tools."""

@@ -1,0 +1,108 @@
+"""A typed function with a docstring is a tool."""
+
+import inspect
+import types
+import typing
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from agentcli.errors import ToolError, UsageError
+from agentcli.messages import Json, ToolSpec
+from agentcli.tools.workbench import Workbench
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+_JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
+
+
+@dataclass(frozen=True)
+class Tool:
+    function: Callable[..., Any]
+    group: str
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        schema: Json = {
+            "type": "object",
+            "properties": {p.name: _schema(p.annotation) for p in self._parameters},
+        }
+        if required := [p.name for p in self._parameters if p.default is p.empty]:
+            schema["required"] = required
+        # Only the first paragraph costs tokens; the rest is for people who read the code.
+        description = inspect.cleandoc(self.function.__doc__ or "").split("\n\n")[0]
+        return ToolSpec(self.name, " ".join(description.split()), schema)
+
+    @property
+    def signature(self) -> str:
+        names = (p.name + ("" if p.default is p.empty else "?") for p in self._parameters)
+        return f"{self.name}({', '.join(names)})"
+
+    def __call__(self, bench: Workbench, /, **arguments: Any) -> Any:
+        """Check the arguments and call the function, which gives a result or an intent."""
+        checked = self._check(arguments)
+        return self.function(bench, **checked) if self._takes_bench else self.function(**checked)
+
+    def _check(self, arguments: Json) -> Json:
+        from pydantic import ValidationError
+
+        # Models write null for an option they do not want.
+        given = {name: value for name, value in arguments.items() if value is not None}
+        try:
+            checked = self._validator.model_validate(given)
+        except ValidationError as error:
+            problems = "; ".join(f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())
+            raise ToolError(f"bad arguments ({problems}). Call it as {self.signature}.") from None
+        return checked.model_dump(by_alias=True)
+
+    @cached_property
+    def _validator(self) -> "type[BaseModel]":
+        from pydantic import ConfigDict, Field, create_model
+
+        # Aliases, because a parameter may be called `json` or `copy`, which pydantic keeps for itself.
+        fields: Json = {
+            f"field_{p.name}": (p.annotation, Field(... if p.default is p.empty else p.default, alias=p.name))
+            for p in self._parameters
+        }
+        return create_model(self.name, __config__=ConfigDict(coerce_numbers_to_str=True), **fields)
+
+    @cached_property
+    def _all_parameters(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self.function, eval_str=True).parameters.values())
+
+    @property
+    def _takes_bench(self) -> bool:
+        return any(parameter.annotation is Workbench for parameter in self._all_parameters[:1])
+
+    @property
+    def _parameters(self) -> list[inspect.Parameter]:
+        return self._all_parameters[1:] if self._takes_bench else self._all_parameters
+
+
+def tool(*, group: str) -> Callable[[Callable[..., Any]], Tool]:
+    """Make a function a tool. `Annotated[int, "seconds"]` describes a parameter to the model."""
+    return lambda function: Tool(function, group)
+
+
+def _schema(annotation: Any) -> Json:
+    """A flat schema: `anyOf` and `$ref` break local servers' templates and grammars."""
+    origin, parts = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is Annotated:
+        return _schema(parts[0]) | {"description": parts[1]}
+    if origin in (types.UnionType, typing.Union) and len(parts) == 2 and types.NoneType in parts:
+        return _schema(next(part for part in parts if part is not types.NoneType))
+    if origin is Literal:
+        return {"type": "string", "enum": list(parts)}
+    if origin is list and parts == (str,):
+        return {"type": "array", "items": {"type": "string"}}
+    if annotation in _JSON_TYPES:
+        return {"type": _JSON_TYPES[annotation]}
+    raise UsageError(
+        f"A tool parameter cannot be {annotation}. Use str, int, float, bool, Literal or list[str]."
+    )

@@ -1,0 +1,21 @@
+"""What a tool may use besides its arguments."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agentcli.workspace.project import Project
+
+
+def _anything(path: Path) -> bool:
+    return True
+
+
+@dataclass(frozen=True)
+class Workbench:
+    project: Project
+    result_tokens: int = 2000  # one result's share of the window, as `tokens.estimate` counts
+    command_timeout: float = 60
+    saved_results: Path | None = None  # this chat's folder of long results, which may be read
+    seen: Mapping[str, str] = field(default_factory=dict)  # shown path -> fingerprint the model last saw
+    may_read: Callable[[Path], bool] = _anything  # for tools that open many files under one approval

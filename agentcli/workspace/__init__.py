@@ -1,0 +1,1 @@
+"""Paths, text files, processes and git. Nothing here knows about models."""
