@@ -1,0 +1,187 @@
+"""The one place where processes are started."""
+
+import os
+import secrets
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from agentcli.errors import AgentError
+from agentcli.workspace.process_output import OutputPipe
+from agentcli.workspace.process_tree import MARK, isolation, kill_trees
+
+PIPE, DEVNULL, STDOUT = subprocess.PIPE, subprocess.DEVNULL, subprocess.STDOUT
+Stream = int | IO[Any] | None
+
+_SECRETS = ("AGENTCLI_API_KEY", "LM_API_TOKEN")
+_LIVE_INTERVAL = 0.05  # seconds between calls of `on_output`
+
+
+class StartError(AgentError):
+    """A program could not be started."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    exit_code: int  # negative for a signal
+    stdout: bytes = b""  # from `run`, both streams in the order they were written
+    stderr: bytes = b""
+    timed_out: bool = False
+    dropped: int = 0  # bytes left out of the middle of a flood; a line in `stdout` marks the place
+    seconds: float = 0
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0 and not self.timed_out
+
+    @property
+    def output(self) -> str:
+        return self.stdout.decode("utf-8", "replace")
+
+    @property
+    def errors(self) -> str:
+        return self.stderr.decode("utf-8", "replace")
+
+
+class Child(subprocess.Popen[bytes]):
+    """A process with no controlling terminal, in a group of its own."""
+
+    mark: str
+
+    def kill_tree(self) -> None:
+        """End it and all that it started, also what left its group or outlived it."""
+        kill_trees([self])
+
+
+def environment(**extra: str) -> dict[str, str]:
+    """What a child inherits: our own environment, without the server's token."""
+    return {name: value for name, value in os.environ.items() if name not in _SECRETS} | extra
+
+
+def spawn(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str] | None = None,
+    stdin: Stream = DEVNULL,
+    stdout: Stream = DEVNULL,
+    stderr: Stream = DEVNULL,
+    pass_fds: Sequence[int] = (),
+) -> Child:
+    """Start a program and leave it running. `env` is its whole environment: build on `environment()`."""
+    mark = secrets.token_hex(8)
+    marked = {**(environment() if env is None else env), MARK: mark}
+    try:
+        child = Child(
+            argv, cwd=cwd, env=marked, stdin=stdin, stdout=stdout, stderr=stderr, **isolation(pass_fds)
+        )
+    except (OSError, ValueError) as error:
+        raise _start_error(argv[0], cwd, error) from None
+    child.mark = mark
+    return child
+
+
+def capture(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str] | None = None,
+    timeout: float,
+    input: bytes | None = None,
+) -> Finished:
+    """Run a helper program to its end. A timeout is reported in the result, not raised."""
+    started = time.monotonic()
+    expired = threading.Event()
+    # Files rather than pipes: a helper may leave a daemon behind that would hold a pipe open.
+    with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        stdin.write(input or b"")
+        stdin.seek(0)
+        child = spawn(argv, cwd=cwd, env=env, stdin=stdin, stdout=out, stderr=err)
+
+        def expire() -> None:
+            expired.set()
+            child.kill_tree()
+
+        timer = threading.Timer(timeout, expire)
+        timer.start()
+        try:
+            exit_code = child.wait()
+        except BaseException:
+            child.kill_tree()
+            raise
+        finally:
+            timer.cancel()
+            timer.join()
+        out.seek(0)
+        err.seek(0)
+        seconds = time.monotonic() - started
+        return Finished(exit_code, out.read(), err.read(), expired.is_set(), seconds=seconds)
+
+
+async def run(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str] | None = None,
+    timeout: float,
+    on_output: Callable[[str], None] | None = None,
+    on_start: Callable[[Child], None] | None = None,
+    pass_fds: Sequence[int] = (),
+) -> Finished:
+    """Run a program, its two streams merged. A timeout or a cancellation ends its whole tree.
+
+    `on_output` is called on the event loop. What the program leaves in the background is not waited for.
+    """
+    import asyncio
+
+    def show() -> None:
+        if on_output and (text := pipe.take_new()):
+            on_output(text)
+
+    started = time.monotonic()
+    timed_out = False
+    with OutputPipe() as pipe:
+        child = spawn(argv, cwd=cwd, env=env, stdout=pipe.inlet, stderr=STDOUT, pass_fds=pass_fds)
+        ended = asyncio.wrap_future(pipe.drain_after(child.wait))
+        try:
+            if on_start:
+                on_start(child)
+            while not (await asyncio.wait([ended], timeout=_LIVE_INTERVAL))[0]:
+                show()
+                if time.monotonic() - started > timeout and child.returncode is None and not timed_out:
+                    timed_out = True
+                    child.kill_tree()
+        except BaseException:
+            child.kill_tree()
+            raise
+    show()
+    output, dropped = pipe.kept()
+    return Finished(ended.result(), output, b"", timed_out, dropped, time.monotonic() - started)
+
+
+def interactive(argv: Sequence[str], *, cwd: Path) -> int:
+    """Hand the terminal to a program, such as the user's editor, and give its exit code."""
+    try:
+        child = subprocess.Popen(argv, cwd=cwd, env=environment())
+    except (OSError, ValueError) as error:
+        raise _start_error(argv[0], cwd, error) from None
+    while True:
+        # Ctrl+C is the editor's to interpret; killing it would lose what was typed.
+        with suppress(KeyboardInterrupt):
+            return child.wait()
+
+
+def _start_error(program: str, cwd: Path, error: OSError | ValueError) -> StartError:
+    if isinstance(error, ValueError):
+        return StartError(f"{program} could not be started: an argument holds a NUL or a broken character.")
+    if not cwd.is_dir():
+        return StartError(f"{program} could not be started: the folder {cwd} does not exist.")
+    if isinstance(error, FileNotFoundError):
+        return StartError(f"{program} was not found. Install it, or add its folder to PATH.")
+    return StartError(f"{program} could not be started: {error.strerror}.")
