@@ -1,0 +1,62 @@
+"""Which files nobody wants listed or searched."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+IGNORE_FILES = (".gitignore", ".ignore")  # later wins
+CLUTTER = (
+    *(".hg", ".svn", ".jj", "node_modules", "bower_components", ".next", ".gradle", ".cache"),
+    *(".venv", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox"),
+)
+VENV_MARK = "pyvenv.cfg"
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The ignore files in force in a folder, innermost first, each with the path that it governs."""
+
+    specs: "tuple[tuple[str, GitIgnoreSpec], ...]" = ()
+
+    def entering(self, folder: Path, names: Iterable[str] = IGNORE_FILES) -> "Rules":
+        lines = [line for name in names for line in _lines_of(folder / name)]
+        if not lines:
+            return self
+        from pathspec import GitIgnoreSpec
+
+        patterns = []
+        for line in lines:
+            with suppress(ValueError):  # git too passes over a line that it cannot read
+                patterns += GitIgnoreSpec.from_lines([line], backend="simple").patterns
+        spec = GitIgnoreSpec(patterns, backend="simple")
+        return Rules(((os.path.join(folder, ""), spec), *self.specs))  # noqa: PTH118
+
+    def verdict(self, path: str, *, is_folder: bool = False) -> bool | None:
+        """Whether an absolute path is ignored, or None when no rule speaks of it."""
+        for base, spec in self.specs:
+            ignored = spec.check_file(path[len(base) :] + "/" * is_folder).include
+            if ignored is not None:
+                return ignored
+        return None
+
+    def hides_folder(self, folder: Path) -> bool:
+        verdict = self.verdict(str(folder), is_folder=True)
+        if verdict is None:
+            return folder.name in CLUTTER or os.path.lexists(folder / VENV_MARK)
+        return verdict
+
+
+def _lines_of(file: Path) -> list[str]:
+    try:
+        # Git does not follow a link here either, and opening a named pipe would wait for ever.
+        if file.is_file() and not file.is_symlink():
+            return file.read_text("utf-8-sig", "surrogateescape").splitlines()
+    except OSError:
+        pass
+    return []
