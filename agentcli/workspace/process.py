@@ -72,15 +72,12 @@ def spawn(
     stdin: Stream = DEVNULL,
     stdout: Stream = DEVNULL,
     stderr: Stream = DEVNULL,
-    pass_fds: Sequence[int] = (),
 ) -> Child:
     """Start a program and leave it running. `env` is its whole environment: build on `environment()`."""
     mark = secrets.token_hex(8)
     marked = {**(environment() if env is None else env), MARK: mark}
     try:
-        child = Child(
-            argv, cwd=cwd, env=marked, stdin=stdin, stdout=stdout, stderr=stderr, **isolation(pass_fds)
-        )
+        child = Child(argv, cwd=cwd, env=marked, stdin=stdin, stdout=stdout, stderr=stderr, **isolation())
     except (OSError, ValueError) as error:
         raise _start_error(argv[0], cwd, error) from None
     child.mark = mark
@@ -132,7 +129,7 @@ async def run(
     timeout: float,
     on_output: Callable[[str], None] | None = None,
     on_start: Callable[[Child], None] | None = None,
-    pass_fds: Sequence[int] = (),
+    stdin: Stream = DEVNULL,
 ) -> Finished:
     """Run a program, its two streams merged. A timeout or a cancellation ends its whole tree.
 
@@ -147,7 +144,7 @@ async def run(
     started = time.monotonic()
     timed_out = False
     with OutputPipe() as pipe:
-        child = spawn(argv, cwd=cwd, env=env, stdout=pipe.inlet, stderr=STDOUT, pass_fds=pass_fds)
+        child = spawn(argv, cwd=cwd, env=env, stdin=stdin, stdout=pipe.inlet, stderr=STDOUT)
         ended = asyncio.wrap_future(pipe.drain_after(child.wait))
         try:
             if on_start:

@@ -27,7 +27,7 @@ class Leader(Protocol):
 
 if sys.platform == "win32":
 
-    def isolation(pass_fds: Sequence[int]) -> dict[str, Any]:
+    def isolation() -> dict[str, Any]:
         return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
 
     def _group_of(pid: int) -> int | None:
@@ -38,8 +38,8 @@ if sys.platform == "win32":
 
 else:
 
-    def isolation(pass_fds: Sequence[int]) -> dict[str, Any]:
-        return {"start_new_session": True, "pass_fds": pass_fds}
+    def isolation() -> dict[str, Any]:
+        return {"start_new_session": True}
 
     def _group_of(pid: int) -> int | None:
         return os.getpgid(pid)

@@ -1,0 +1,72 @@
+"""Running a command, and telling the model how it went."""
+
+import re
+import signal
+
+from agentcli.errors import ToolError
+from agentcli.messages import Result
+from agentcli.policy.intents import Command
+from agentcli.tools.tool import tool
+from agentcli.tools.workbench import Workbench
+from agentcli.workspace.process import Finished
+from agentcli.workspace.project import Project
+from agentcli.workspace.shell import Shell
+
+MAX_TIMEOUT = 3600  # seconds, unless the user's own setting is higher
+
+_ESCAPE = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor moves
+    r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # titles and links
+    r"|\x1b[ -/]*[0-~]"
+)
+_LINE_START = re.compile(r"\x1b\[[01]?G")  # npm's way to write a carriage return
+_CONTROL = re.compile(r"[^\n]\x08|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+
+
+@tool(group="core")
+def run_command(bench: Workbench, command: str, timeout: int | None = None) -> Command:
+    """Run a shell command. cd and exports persist. timeout is in seconds."""
+    if not command.strip():
+        raise ToolError("the command is empty. Give the line to run.")
+    if "\0" in command:
+        raise ToolError("a command cannot contain a NUL character. Write it as \\0 for printf.")
+    if timeout is None or timeout <= 0:
+        return Command(command, bench.command_timeout)
+    return Command(command, min(timeout, max(MAX_TIMEOUT, bench.command_timeout)))
+
+
+def report(finished: Finished, shell: Shell) -> Result:
+    output = _as_on_screen(finished.output)
+    count = output.count("\n") + bool(output)
+    if finished.timed_out:
+        summary = f"timed out after {finished.seconds:.0f} s"
+        lines = [f"Error: {summary} and was stopped. If it needs longer, pass a larger timeout.", output]
+    elif finished.exit_code:
+        summary = _ending(finished.exit_code)
+        lines = [f"Error: {summary}", output]
+    else:
+        summary = f"{count:,} line{'s' * (count != 1)}" if output else "no output"
+        if finished.dropped:
+            summary = f"{(len(finished.stdout) + finished.dropped) / 1e6:,.0f} MB of output"
+        lines = [output or "(no output)"]
+    if shell.folder != shell.root:
+        lines.append(f"[shell is now in {Project(shell.root).show(shell.folder)}]")
+    return Result("\n".join(filter(None, lines)), ok=finished.ok, summary=summary)
+
+
+def _ending(exit_code: int) -> str:
+    if -exit_code in set(signal.Signals):
+        return f"exit code {128 - exit_code} ({signal.Signals(-exit_code).name})"  # as a shell counts
+    return f"exit code {exit_code}"
+
+
+def _as_on_screen(output: str) -> str:
+    """Plain text, with only the last state of each progress bar."""
+    text = _ESCAPE.sub("", _LINE_START.sub("\r", output))
+    if "\r" in text:
+        text = "\n".join(map(_last_written, text.split("\n")))
+    return _CONTROL.sub("", text).lstrip("\n").rstrip()
+
+
+def _last_written(line: str) -> str:
+    return next((part for part in reversed(line.split("\r")) if part.strip()), "")
