@@ -86,7 +86,8 @@ def _hunk_lines(hunk: list[Block], old: list[str], new: list[str]) -> Iterator[s
     first, last = hunk[0], hunk[-1]
     lead, trail = min(_CONTEXT_LINES, first.old_start), min(_CONTEXT_LINES, len(old) - last.old_end)
     at = first.old_start - lead
-    yield f"@@ -{_range(at, last.old_end + trail)} +{_range(first.new_start - lead, last.new_end + trail)} @@\n"
+    old_range = _range(at, last.old_end + trail)
+    yield f"@@ -{old_range} +{_range(first.new_start - lead, last.new_end + trail)} @@\n"
     for block in hunk:
         yield from map(_context, old[at : block.old_start])
         removed, added = old[block.old_start : block.old_end], new[block.new_start : block.new_end]

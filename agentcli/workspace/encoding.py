@@ -50,8 +50,8 @@ def detect(data: bytes) -> Encoding:
     for bom, codec in _BOMS.items():
         if data.startswith(bom):
             return Encoding(codec, bom)
-    if codec := _unmarked_utf16(data[:4096]):
-        return Encoding(codec)
+    if wide := _unmarked_utf16(data[:4096]):
+        return Encoding(wide)
     # The first sample that is not ASCII decides, as it must when a file is streamed.
     samples = (data[start : start + SAMPLE_BYTES] for start in range(0, len(data), SAMPLE_BYTES))
     return Encoding(narrow_codec(next((sample for sample in samples if not sample.isascii()), b"")))

@@ -1,0 +1,130 @@
+"""write_file and edit_file. They describe a change; the dispatcher has it approved and written."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from agentcli import tokens
+from agentcli.errors import ToolError
+from agentcli.messages import Result
+from agentcli.policy.intents import Change
+from agentcli.tools.core.reading import check_text_file, count_lines, inside, readable
+from agentcli.tools.tool import tool
+from agentcli.tools.workbench import Workbench
+from agentcli.workspace import diffs, edits, placeholders, syntax
+from agentcli.workspace.changes import FileChange, check_writable
+from agentcli.workspace.document import Document, Splice
+from agentcli.workspace.text import MAX_EDIT_BYTES, decode, fingerprint_of, plain_line_ends
+
+_ECHO_TOKENS = 200
+_ECHO_BLOCKS = 3
+_ECHO_MARGIN = 80
+
+
+@tool(group="core")
+def write_file(bench: Workbench, path: str, content: str, append: bool = False) -> Change:
+    """Create a file, replace all of it, or append."""
+    file = inside(bench.project, path)
+    shown = bench.project.show(file)
+    if path.endswith(("/", "\\")):
+        raise ToolError(f"{path} names a folder. Give a file's path; its folders are made for you.")
+    _check_size(shown, len(content))
+    with readable(shown):
+        before = _load(bench, file) if file.exists() else None
+    document = Document(before or b"")
+    if append:
+        splice = Splice(len(document.text), len(document.text), _appended(document.text, content))
+    else:
+        _check_rewrite(bench, shown, document, content)
+        splice = Splice(0, len(document.text), content)
+    # An empty file has no line ends to keep, so it gets those of `content`.
+    after = document.spliced([splice._replace(text=plain_line_ends(splice.text)) if before else splice])
+    verb = "Created" if before is None else "Appended to" if append else "Wrote"
+    return _described(bench, FileChange(file, before, after), verb, echo=False)
+
+
+@tool(group="core")
+def edit_file(bench: Workbench, path: str, old_text: str, new_text: str, replace_all: bool = False) -> Change:
+    """Replace text that occurs once in a file."""
+    file = inside(bench.project, path)
+    if not old_text:
+        raise ToolError("old_text is empty. Give the text to replace, or use write_file to create or append.")
+    document = Document(_load(bench, file))
+    old, new = plain_line_ends(old_text), plain_line_ends(new_text)
+    splices, slip = edits.find(document.text, old, new, every=replace_all)
+    _check_size(path, sum(len(splice.text) for splice in splices))
+    after = document.spliced(splices)
+    if after == document.data:
+        raise ToolError("this edit changes nothing. Make new_text differ from old_text.")
+    verb = "Edited" if len(splices) == 1 else f"Edited {len(splices)} places in"
+    change = _described(bench, FileChange(file, document.data, after), verb, echo=True)
+    if not slip:
+        return change
+    return replace(change, result=replace(change.result, summary=f"{change.result.summary}, ignoring {slip}"))
+
+
+def _load(bench: Workbench, file: Path) -> bytes:
+    shown = bench.project.show(file)
+    check_text_file(bench.project, file)
+    with readable(shown):
+        _check_size(shown, file.stat().st_size)
+        check_writable(file)  # before the user is asked to approve in vain
+        return file.read_bytes()
+
+
+def _check_size(shown: str, size: int) -> None:
+    if size > MAX_EDIT_BYTES:
+        raise ToolError(f"{shown} is or would be over the {MAX_EDIT_BYTES // 10**6} MB limit. Use a command.")
+
+
+def _check_rewrite(bench: Workbench, shown: str, document: Document, content: str) -> None:
+    if not document.text:
+        return
+    if shown not in bench.seen:
+        raise ToolError(f"{shown} exists and you have not read it. Read it first, or use edit_file.")
+    if bench.seen[shown] != fingerprint_of(document.data):
+        raise ToolError(f"{shown} changed since you read it. Read it again first.")
+    if line := placeholders.introduced(document.text, plain_line_ends(content)):
+        raise ToolError(f'"{line}" would replace real text. Write the whole file, or use edit_file.')
+
+
+def _appended(text: str, content: str) -> str:
+    """Whole lines start on a line of their own, even if the file has no final newline."""
+    joins_last_line = text and not text.endswith("\n") and not content.startswith(("\n", "\r"))
+    return "\n" + content if joins_last_line and content.endswith("\n") else content
+
+
+def _described(bench: Workbench, change: FileChange, verb: str, *, echo: bool) -> Change:
+    shown, after = bench.project.show(change.path), change.after or b""
+    _check_size(shown, len(after))
+    if change.before == after:
+        return Change((), Result(f"{shown} already has this content.", summary="no change"))
+    old_text, new_text = decode(change.before or b""), decode(after)
+    old, new = diffs.split_lines(old_text), diffs.split_lines(new_text)
+    blocks = diffs.changed_blocks(old, new)
+    added = sum(block.new_end - block.new_start for block in blocks)
+    summary = f"+{added} -{added + len(old) - len(new)}"
+    lines = [f"{verb} {shown} ({summary if echo else count_lines(len(new))})."]
+    if error := syntax.introduced_error(change.path, old_text, new_text):
+        lines.append(f"It now has a syntax error: {error}. Fix it.")
+        summary += ", syntax error"
+    if echo:
+        lines.append(_echo(blocks, old, new, min(_ECHO_TOKENS, bench.result_tokens // 2)))
+    known = not old_text or bench.seen.get(shown) == fingerprint_of(change.before or b"")
+    seen = {shown: fingerprint_of(after)} if known else {}
+    return Change((change,), Result("\n".join(lines), summary=summary, changed=(shown,), seen=seen))
+
+
+def _echo(blocks: list[diffs.Block], old: list[str], new: list[str], room: int) -> str:
+    """The changed lines as they now are, which saves the model a read."""
+    parts = []
+    for block in blocks[:_ECHO_BLOCKS]:
+        lines = new[block.new_start : block.new_end]
+        if not lines:
+            parts.append(f"[removed at line {block.new_start + 1}]")
+            continue
+        if block.old_start < block.old_end:
+            lines[0] = diffs.around_difference(old[block.old_start], lines[0], _ECHO_MARGIN)[1]
+        parts.append(f"[line {block.new_start + 1}]\n" + "".join(lines).removesuffix("\n"))
+    whole = "\n".join(parts)
+    start = whole if tokens.fits(whole, room) else tokens.head(whole, room)
+    return start if start == whole and len(blocks) <= _ECHO_BLOCKS else start + "\n[…]"

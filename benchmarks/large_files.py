@@ -1,0 +1,84 @@
+"""Time and peak memory of the file tools on huge files, beside a bare read of the same file.
+
+Run: python benchmarks/large_files.py (Linux or macOS). Each figure comes from a fresh process.
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from agentcli.tools.core.reading import read_file
+from agentcli.tools.core.writing import edit_file
+from agentcli.tools.workbench import Workbench
+from agentcli.workspace.changes import diff
+from agentcli.workspace.project import Project
+
+FILES = {  # name -> what is repeated, megabytes, actions
+    "server.log": (b"2026-01-02 12:00:00 INFO request served in 12 ms\n", 200, ["read", "read deep"]),
+    "windows.log": (b"2026-01-02 12:00:00 INFO caf\xe9 servi en 12 ms\r\n", 200, ["read"]),
+    "one-line.min.js": (b"function(a,b){return a+b};", 200, ["read"]),
+    "bundle.min.js": (b"function(a,b){return a+b};", 4, ["read", "edit"]),
+    "table.csv": (b"1024,widget,blue,19.99,in stock\r\n", 4, ["edit"]),
+}
+
+
+def bare_read(bench, name):
+    with (bench.project.root / name).open("rb") as file:
+        while file.read(1 << 18):
+            pass
+    return ""
+
+
+def edit(bench, name):
+    change = edit_file(bench, path=name, old_text="THE END", new_text="FINIS")
+    diff(change.files[0], name)
+    return change.result.text
+
+
+ACTIONS = {
+    "bare": bare_read,
+    "read": lambda bench, name: read_file(bench, path=name).perform().text,
+    "read deep": lambda bench, name: read_file(bench, path=name, offset=4_000_000).perform().text,
+    "edit": edit,
+}
+
+
+def measure_here(action, path):
+    bench = Workbench(Project(path.parent))
+    read_file(bench, path=path.name)  # loads pydantic, which a chat has already done
+    start = time.perf_counter()
+    text = ACTIONS[action](bench, path.name)
+    seconds = time.perf_counter() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(seconds, peak / 1e6, len(text))
+
+
+def measure(action, path):
+    return map(float, subprocess.check_output([sys.executable, __file__, action, path]).split())
+
+
+def main():
+    print("file             MB   action     seconds  bare    ratio  peak MB  bare MB  result characters")
+    for name, (unit, megabytes, actions) in FILES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder).resolve() / name
+            with path.open("wb") as file:
+                file.writelines(unit * (10**6 // len(unit)) for _ in range(megabytes))
+                file.write(b"THE END")
+            bare_seconds, bare_peak, _ = measure("bare", path)
+            for action in actions:
+                seconds, peak, length = measure(action, path)
+                print(
+                    f"{name:16} {megabytes:<4} {action:10} {seconds:<8.3f} {bare_seconds:<7.3f} "
+                    f"{seconds / bare_seconds:<6.0f} {peak:<8.0f} {bare_peak:<8.0f} {length:.0f}"
+                )
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 3:
+        measure_here(sys.argv[1], Path(sys.argv[2]))
+    else:
+        main()
