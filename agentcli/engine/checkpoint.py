@@ -1,0 +1,69 @@
+"""A safetensors checkpoint: the files it takes, and the architectures that can be converted."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from agentcli.errors import UsageError
+
+CONFIG = "config.json"
+TOKENIZER = "tokenizer.json"
+TOKENIZER_CONFIG = "tokenizer_config.json"
+TEMPLATE = "chat_template.jinja"
+_SHARD = re.compile(r"model-\d{5}-of-(\d{5})\.safetensors")
+
+
+@dataclass(frozen=True, slots=True)
+class Architecture:
+    family: str
+    model_type: str  # in config.json
+    vocab_size: int  # tells the family's tokenizer from others with the same model_type
+    gguf_name: str
+    pre_tokenizer: str  # llama.cpp's name for the way text is split before merging
+    template_repairs: tuple[tuple[str, str], ...] = ()
+
+
+ARCHITECTURES = (
+    Architecture("SmolLM2", "llama", 49152, "llama", "smollm"),
+    Architecture("SmolLM3", "smollm3", 128256, "smollm3", "llama-bpe"),
+)
+
+
+def architecture_of(config: Mapping[str, Any], repo: str) -> Architecture:
+    key = (config.get("model_type"), config.get("vocab_size"))
+    for row in ARCHITECTURES:
+        if key == (row.model_type, row.vocab_size) and not config.get("rope_scaling"):
+            return row
+    raise not_convertible(repo)
+
+
+def not_convertible(repo: str) -> UsageError:
+    families = " and ".join(row.family for row in ARCHITECTURES)
+    return UsageError(
+        f"{repo} has no GGUF model, and agentcli can convert only {families} from safetensors. "
+        "Name a GGUF repository; such names usually end in -GGUF."
+    )
+
+
+def needed_files(paths: Iterable[str]) -> list[str]:
+    """Those of the paths that a conversion reads; empty when one is missing."""
+    present = set(paths)
+    weights = ["model.safetensors"]
+    if shard := next(filter(None, map(_SHARD.fullmatch, sorted(present))), None):
+        weights = [f"model-{number:05}-of-{shard[1]}.safetensors" for number in range(1, int(shard[1]) + 1)]
+    needed = [CONFIG, TOKENIZER, TOKENIZER_CONFIG, *present & {TEMPLATE}, *weights]
+    return needed if present.issuperset(needed) else []
+
+
+def chat_template(files: Mapping[str, Path]) -> str:
+    if TEMPLATE in files:
+        return files[TEMPLATE].read_text(encoding="utf-8")
+    template = read_json(files[TOKENIZER_CONFIG]).get("chat_template")
+    return template if isinstance(template, str) else ""
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    return dict(json.loads(path.read_bytes()))

@@ -1,0 +1,66 @@
+"""The engine's process: llama.cpp's server, for as long as its standard input stays open.
+
+It reads one line of JSON (so the key is in no command line or environment) and answers with its address.
+It is run as a script and imports nothing from agentcli.
+"""
+
+import json
+import os
+import sys
+import threading
+from importlib import import_module
+from typing import Any
+
+
+def main() -> None:
+    settings = json.loads(sys.stdin.buffer.readline())
+    answer = os.dup(1)
+    os.dup2(2, 1)  # whatever else is printed belongs in the log
+    watcher = threading.Thread(target=_exit_at_end_of_input, daemon=True)
+    watcher.start()
+    llama = import_module("xllamacpp")
+    _exit_at_end_of_input_while_loading()
+    server = llama.Server(_configure(llama.CommonParams(), settings))
+    os.write(answer, f"{server.listening_address}\n".encode())
+    watcher.join()
+
+
+def _configure(params: Any, settings: dict[str, Any]) -> Any:
+    params.model.path = settings["model"]
+    params.model_alias = {settings["alias"]}
+    params.hostnames = ["127.0.0.1"]
+    params.port = settings["port"]
+    params.api_keys = [settings["key"]]
+    params.ui = False
+    params.use_jinja = True
+    params.n_parallel = 1
+    params.n_ctx = settings["context"]
+    params.cache_ram_mib = settings["cache_mib"]
+    params.n_gpu_layers = -1  # as many as fit, where the build has a GPU backend
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
+    return params
+
+
+def _exit_at_end_of_input() -> None:
+    os.read(0, 1)
+    os._exit(0)
+
+
+def _exit_at_end_of_input_while_loading() -> None:
+    """Loading holds the interpreter's lock, for minutes with a large model, so no Python code can react.
+
+    The closing pipe raises SIGIO instead, and C's `_exit` is the handler.
+    """
+    if sys.platform != "win32":
+        import ctypes
+        import fcntl
+        import signal
+
+        libc = ctypes.CDLL(None)
+        libc.signal(signal.SIGIO, libc._exit)
+        fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(0, fcntl.F_SETFL, fcntl.fcntl(0, fcntl.F_GETFL) | os.O_ASYNC)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,161 @@
+"""Bring one repository's model onto the disk: download its GGUF file, or make one."""
+
+import asyncio
+import shutil
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+from agentcli.engine import checkpoint, names
+from agentcli.engine.hub import Hub, RemoteFile, Unavailable, connect
+from agentcli.engine.meter import INTERVAL, Meter
+from agentcli.engine.names import Reference
+from agentcli.engine.shelf import Shelf
+from agentcli.errors import AgentError, ServerError, UsageError
+from agentcli.events import Channel, Progress
+
+CONVERTED_SHARE = 0.55  # Q8_0 takes 8.5 bits for each 16-bit weight
+
+
+async def fetch(reference: Reference, models_dir: Path, channel: Channel) -> Path:
+    shelf = Shelf(models_dir, reference.repo)
+    if found := shelf.find(reference):
+        return found
+    try:
+        async with shelf.locked(channel):
+            return shelf.find(reference) or await _Fetch(reference, shelf, channel).run()
+    except OSError as error:
+        raise AgentError(
+            f"Could not store {shelf.name} in {shelf.folder}: {error}. "
+            "Check its permissions and free space, then run agentcli again."
+        ) from error
+
+
+class _Fetch:
+    def __init__(self, reference: Reference, shelf: Shelf, channel: Channel) -> None:
+        self.reference = reference
+        self.shelf = shelf
+        self.channel = channel
+        self.converted = shelf.folder / f"{shelf.name}-Q8_0.gguf"
+        self.may_convert = bool(names.choose(reference, [self.converted.name]))
+
+    async def run(self) -> Path:
+        if self.may_convert and (files := self._checkpoint_on_disk()):
+            return await self._convert(files)
+        async with connect() as hub:
+            listing = await hub.list_files(self.reference.repo)
+            if parts := names.choose(self.reference, listing):
+                await self._download(hub, [listing[part] for part in parts], self.shelf.folder)
+                return self.shelf.folder / parts[0]
+            if models := names.models_in(listing):
+                raise Unavailable(self._lacks(f"Choose from: {', '.join(list(models)[:30])}."))
+            return await self._convert(await self._download_checkpoint(hub, listing))
+
+    def _lacks(self, advice: str) -> str:
+        return f"{self.reference.repo} has no {self.reference.file or self.reference.quant}. {advice}"
+
+    def _checkpoint_on_disk(self) -> dict[str, Path]:
+        cached = self.shelf.cached()
+        files = {name: cached[name] for name in checkpoint.needed_files(cached)}
+        return files if files and checkpoint.chat_template(files) else {}
+
+    async def _download_checkpoint(self, hub: Hub, listing: Mapping[str, RemoteFile]) -> dict[str, Path]:
+        needed = [listing[name] for name in checkpoint.needed_files(listing)]
+        if not needed:
+            raise checkpoint.not_convertible(self.reference.repo)
+        if not self.may_convert:
+            raise UsageError(
+                self._lacks("Its safetensors can be converted to Q8_0: name just the repository.")
+            )
+        cached = self.shelf.cached()
+        reused = {f.path: cached[f.path] for f in needed if f.path in cached and _same(cached[f.path], f)}
+        files = {f.path: self.shelf.checkpoint / f.path for f in needed} | reused
+        if checkpoint.CONFIG not in reused:
+            await hub.download(listing[checkpoint.CONFIG], files[checkpoint.CONFIG], lambda done: None)
+        self._architecture(files)  # refuse before the large download
+        missing = [file for file in needed if file.path not in reused]
+        output = int(CONVERTED_SHARE * sum(file.size for file in needed))
+        await self._download(hub, missing, self.shelf.checkpoint, spare=output)
+        return files
+
+    async def _download(self, hub: Hub, files: list[RemoteFile], folder: Path, spare: int = 0) -> None:
+        missing = [file for file in files if not _same(folder / file.path, file)]
+        total = sum(file.size for file in files)
+        done = total - sum(file.size for file in missing)
+        kept = done + sum(file.bytes_kept(folder / file.path) for file in missing)
+        self.shelf.require_room(total - kept + spare)
+        meter = Meter(self.channel, Progress(f"Downloading {self.shelf.name}", kept, total, "bytes"))
+
+        def report(received: int) -> None:
+            meter.show(done + received)
+
+        for file in missing:
+            await hub.download(file, folder / file.path, report)
+            done += file.size
+
+    def _architecture(self, files: Mapping[str, Path]) -> checkpoint.Architecture:
+        try:
+            config = checkpoint.read_json(files[checkpoint.CONFIG])
+        except (ValueError, TypeError):
+            config = {}
+        return checkpoint.architecture_of(config, self.reference.repo)
+
+    async def _convert(self, files: Mapping[str, Path]) -> Path:
+        architecture = self._architecture(files)
+        partial = self.converted.with_suffix(".part")
+        partial.unlink(missing_ok=True)
+        self.shelf.require_room(int(CONVERTED_SHARE * sum(path.stat().st_size for path in files.values())))
+        try:
+            await _convert_in_thread(
+                files, architecture, partial, f"Converting {self.shelf.name}", self.channel
+            )
+            partial.replace(self.converted)
+        except ValueError as error:
+            shutil.rmtree(self.shelf.checkpoint, ignore_errors=True)
+            raise ServerError(
+                f"Could not convert {self.reference.repo} ({error}). Name a GGUF repository instead."
+            ) from error
+        finally:
+            partial.unlink(missing_ok=True)
+        shutil.rmtree(self.shelf.checkpoint, ignore_errors=True)
+        return self.converted
+
+
+def _same(path: Path, file: RemoteFile) -> bool:
+    """Hugging Face's cache links each file to a blob named for its content."""
+    if not path.is_file() or path.stat().st_size != file.size:
+        return False
+    return not path.is_symlink() or path.readlink().name == file.oid
+
+
+async def _convert_in_thread(
+    files: Mapping[str, Path],
+    architecture: checkpoint.Architecture,
+    target: Path,
+    label: str,
+    channel: Channel,
+) -> None:
+    cancelled = threading.Event()
+    latest = (0, 0)
+
+    def work() -> None:
+        from agentcli.engine.convert import convert
+
+        nonlocal latest
+        for position in convert(files, architecture, target):
+            latest = position
+            if cancelled.is_set():
+                return
+
+    worker = asyncio.ensure_future(asyncio.to_thread(work))
+    shown = None
+    try:
+        while not worker.done():
+            await asyncio.wait([worker], timeout=INTERVAL)
+            if latest != shown:
+                shown = latest
+                channel.emit(Progress(label, *shown, "steps"))
+    finally:
+        cancelled.set()
+        await asyncio.wait([worker])  # it must let go of the file before that is removed
+    worker.result()

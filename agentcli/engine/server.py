@@ -1,0 +1,112 @@
+"""Run llama.cpp's server in a child process that cannot outlive agentcli."""
+
+import asyncio
+import json
+import secrets
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+from urllib.parse import urlsplit
+
+from agentcli.engine import failure, machine
+from agentcli.engine.names import parts_of
+from agentcli.engine.sizing import Sizing, size_for
+from agentcli.errors import ServerError
+from agentcli.events import Channel, Notice, Progress
+from agentcli.workspace import process
+
+# -E and -P keep PYTHONPATH, the working folder and the script's own folder off the import path.
+COMMAND = (sys.executable, "-E", "-P", str(Path(__file__).with_name("child.py")))
+LOG_LIMIT = 5_000_000
+LOG_TAIL = 32_000
+
+
+async def start(model: Path, *, context: int | None, log: Path, channel: Channel) -> "Engine":
+    """Load the model and return once it answers. With no `context`, a length that suits the machine."""
+    channel.emit(Progress(f"Loading {model.stem}"))
+    first_part = model.absolute().with_name(next(iter(parts_of(model.name)), model.name))
+    sizing = await asyncio.to_thread(size_for, first_part, context, machine.total_memory())
+    if context and sizing.context < context:
+        channel.emit(Notice(f"{model.stem} was trained on {sizing.context} tokens, so that is its context."))
+    engine = Engine(first_part, sizing, log.absolute())
+    await engine.restart()
+    return engine
+
+
+class Engine:
+    def __init__(self, model: Path, sizing: Sizing, log: Path) -> None:
+        self.api_key = secrets.token_urlsafe(32)
+        self._model = model
+        self._sizing = sizing
+        self._log = log
+        self._port = 0  # the system picks one, and the child reports it
+        self._child: process.Child | None = None
+
+    @property
+    def base_url(self) -> str:
+        return f"http://127.0.0.1:{self._port}"
+
+    @property
+    def alive(self) -> bool:
+        return self._child is not None and self._child.poll() is None
+
+    async def stop(self) -> None:
+        child, self._child = self._child, None
+        if child:
+            child.kill_tree()  # it holds nothing that needs saving
+            for pipe in filter(None, (child.stdin, child.stdout)):
+                with suppress(OSError):
+                    pipe.close()
+            await asyncio.to_thread(child.wait)
+
+    async def restart(self) -> None:
+        """Start afresh with the same port and key, so that clients need not be told."""
+        await self.stop()
+        with self._open_log() as log:
+            log_start = log.tell()
+            self._child = child = process.spawn(
+                COMMAND, cwd=self._log.parent, stdin=process.PIPE, stdout=process.PIPE, stderr=log
+            )
+        try:
+            address = await self._introduce(child)
+            if not address:
+                cause = failure.explain(*await self._remains(child, log_start))
+                raise ServerError(f"The engine could not load {self._model}. {cause} Log: {self._log}")
+        except BaseException:
+            await self.stop()
+            raise
+        self._port = urlsplit(address).port or 0
+
+    async def _introduce(self, child: process.Child) -> str:
+        """Send the settings, and wait for the address that says it is ready. Empty if it died."""
+        assert child.stdin and child.stdout
+        settings = {
+            "model": str(self._model),
+            "alias": self._model.stem,
+            "port": self._port,
+            "key": self.api_key,
+            "context": self._sizing.context,
+            "cache_mib": self._sizing.cache_mib,
+            "threads": machine.usable_cores(),
+        }
+        with suppress(OSError):
+            child.stdin.write(json.dumps(settings).encode() + b"\n")
+            child.stdin.flush()
+        return (await asyncio.to_thread(child.stdout.readline)).decode().strip()
+
+    async def _remains(self, child: process.Child, log_start: int) -> tuple[str, int]:
+        exit_code = await asyncio.to_thread(child.wait)
+        with self._log.open("rb") as log:
+            log.seek(max(log_start, self._log.stat().st_size - LOG_TAIL))
+            return log.read().decode("utf-8", "replace"), exit_code
+
+    def _open_log(self) -> IO[bytes]:
+        """Appended to, so that a restart keeps the record of the crash before it."""
+        try:
+            self._log.parent.mkdir(parents=True, exist_ok=True)
+            if self._log.exists() and self._log.stat().st_size > LOG_LIMIT:
+                self._log.write_bytes(b"")
+            return self._log.open("ab")
+        except OSError as error:
+            raise ServerError(f"Cannot write the engine's log: {error}. Check that folder.") from error
