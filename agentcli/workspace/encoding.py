@@ -42,7 +42,11 @@ class Encoding:
 
 def printable(text: str) -> str:
     """Decoded text with a replacement character for each invalid byte."""
-    return text if text.isascii() else _ESCAPED_BYTE.sub("\ufffd", text)
+    try:
+        text.encode()  # much quicker than searching for the bytes, which are rare
+    except UnicodeEncodeError:
+        return _ESCAPED_BYTE.sub("\ufffd", text)
+    return text
 
 
 def detect(data: bytes) -> Encoding:

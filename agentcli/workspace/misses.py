@@ -14,6 +14,8 @@ def ambiguous(text: str, starts: list[int]) -> str:
 
 
 def absent(text: str, old: str) -> str:
+    if not text:
+        return "the file is empty. Use write_file."
     from rapidfuzz import fuzz, process
 
     lines, wanted = text.split("\n"), old.strip("\n").split("\n")[:_SHOWN_LINES]

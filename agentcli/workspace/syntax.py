@@ -77,7 +77,7 @@ def _toml(text: str) -> str | None:
 def _by_grammar(language: str, text: str) -> str | None:
     from ast_grep_py import SgRoot
 
-    root = SgRoot(text, language).root()
+    root = SgRoot(text.removesuffix("\n") + "\n", language).root()  # some grammars need the last newline
     if broken := root.find(kind="ERROR"):
         return f"line {broken.range().start.line + 1}: cannot be parsed"
     # The parser recovers from a missing token by adding an empty one.

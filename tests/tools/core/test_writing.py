@@ -152,10 +152,11 @@ def test_a_syntax_error_is_reported_only_when_it_is_new(folder, name, content, o
         (b"a\n", "a", "\ud800", "cannot hold|bad arguments"),
         (b"a\n", "", "b", "old_text is empty"),
         (b"a\n", "a", "a", "changes nothing"),
+        (b"", "a", "b", "file is empty"),
         (b"a\0\0\1", "a", "b", "binary"),
         (b"a" * (MAX_EDIT_BYTES + 1), "a", "b", "5 MB limit"),
     ],
-    ids=["encoding", "surrogate", "empty", "same", "binary", "large"],
+    ids=["encoding", "surrogate", "empty", "same", "empty file", "binary", "large"],
 )
 def test_an_impossible_edit_names_the_cause(file, before, old, new, message):
     file.write_bytes(before)
