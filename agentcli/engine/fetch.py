@@ -70,7 +70,7 @@ class _Fetch:
         cached = self.shelf.cached()
         reused = {f.path: cached[f.path] for f in needed if f.path in cached and _same(cached[f.path], f)}
         files = {f.path: self.shelf.checkpoint / f.path for f in needed} | reused
-        if checkpoint.CONFIG not in reused:
+        if not _same(files[checkpoint.CONFIG], listing[checkpoint.CONFIG]):
             await hub.download(listing[checkpoint.CONFIG], files[checkpoint.CONFIG], lambda done: None)
         self._architecture(files)  # refuse before the large download
         missing = [file for file in needed if file.path not in reused]

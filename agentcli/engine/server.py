@@ -18,6 +18,8 @@ from agentcli.workspace import process
 
 # -E and -P keep PYTHONPATH, the working folder and the script's own folder off the import path.
 COMMAND = (sys.executable, "-E", "-P", str(Path(__file__).with_name("child.py")))
+# By default idle threads spin, and one other busy program then slows the model several times over.
+DEFAULT_ENVIRONMENT = {"OMP_WAIT_POLICY": "passive"}
 LOG_LIMIT = 5_000_000
 LOG_TAIL = 32_000
 
@@ -66,7 +68,12 @@ class Engine:
         with self._open_log() as log:
             log_start = log.tell()
             self._child = child = process.spawn(
-                COMMAND, cwd=self._log.parent, stdin=process.PIPE, stdout=process.PIPE, stderr=log
+                COMMAND,
+                cwd=self._log.parent,
+                env=DEFAULT_ENVIRONMENT | process.environment(),
+                stdin=process.PIPE,
+                stdout=process.PIPE,
+                stderr=log,
             )
         try:
             address = await self._introduce(child)
