@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
+    from pathspec import GitIgnoreSpec, Pattern
 
 IGNORE_FILES = (".gitignore", ".ignore")  # later wins
 CLUTTER = (
@@ -30,7 +30,7 @@ class Rules:
             return self
         from pathspec import GitIgnoreSpec
 
-        patterns = []
+        patterns: list[Pattern] = []
         for line in lines:
             with suppress(ValueError):  # git too passes over a line that it cannot read
                 patterns += GitIgnoreSpec.from_lines([line], backend="simple").patterns

@@ -1,0 +1,103 @@
+"""The answer of `list_files`."""
+
+import os
+import time
+from collections import Counter
+from pathlib import Path
+
+from agentcli.errors import ToolError
+from agentcli.messages import Result
+from agentcli.tools.core.scope import CUT_SHORT, Scope, counted, fitting, printable
+from agentcli.tools.workbench import Workbench
+from agentcli.workspace.globs import is_glob
+from agentcli.workspace.listing import fold
+
+_SMALL_TREE = 40  # files; up to here, showing them all is cheaper than a second call
+_SIMILARITY = 80
+_SIZES = ((1e9, "GB"), (1e6, "MB"), (1e3, "KB"))
+_AGES = ((365 * 86_400, "y"), (86_400, "d"), (3600, "h"), (60, "m"))
+
+
+def list_scope(bench: Workbench, scope: Scope) -> Result:
+    if not os.path.lexists(scope.path):
+        return _by_mistaken_path(bench, scope)
+    if not os.path.isdir(scope.path):  # noqa: PTH112
+        return _answer(bench, {scope.shown: ""}, [])
+    found = scope.survey()
+    notes = [] if found.complete else [CUT_SHORT]
+    if not scope.glob:
+        entries = _folder(scope, found.paths)
+        return _answer(bench, entries, notes if entries else [f"{scope.shown} is an empty folder."])
+    paths = scope.choose(found.paths)
+    if not paths and not is_glob(scope.glob):
+        paths = _similar(scope.glob, found.paths)
+    if not paths:
+        notes.append(f"No file in {scope.shown} matches {scope.glob} (ignored files are skipped).")
+    return _answer(bench, {scope.prefix + path: "" for path in paths}, notes)
+
+
+def _by_mistaken_path(bench: Workbench, scope: Scope) -> Result:
+    whole = Scope(scope.project, scope.project.root, scope.glob)
+    paths = _similar(scope.shown, whole.choose(whole.survey().paths))
+    if not paths:
+        raise scope.missing()
+    return _answer(bench, dict.fromkeys(paths, ""), [f"{scope.shown} does not exist. Similar names:"])
+
+
+def _folder(scope: Scope, paths: list[str]) -> dict[str, str]:
+    """Each entry with a remark. Ignored ones are named too: the model must know that they exist."""
+    try:
+        with os.scandir(scope.path) as scan:
+            names = [entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in scan]
+    except OSError as error:
+        raise ToolError(f"{scope.shown} cannot be listed: {error.strerror}. Try another folder.") from None
+    inside = Counter(path.partition("/")[0] + "/" for path in paths if "/" in path)
+    entries = {name: "" for name in names if name.rstrip("/") != ".git" and name not in inside}
+    if len(paths) <= _SMALL_TREE:
+        entries |= dict.fromkeys(paths, "")
+    else:
+        entries |= {name: counted(count, "file") for name, count in inside.items()}
+    folders_first = sorted(entries, key=lambda name: (not name.endswith("/"), name))
+    return {scope.prefix + name: entries[name] for name in folders_first}
+
+
+def _similar(name: str, paths: list[str]) -> list[str]:
+    """Paths that hold `name`, or failing that nearly do; the closest first."""
+    from rapidfuzz import fuzz
+
+    wanted = fold(name)
+    folded = {path: fold(path) for path in paths}
+    near = [path for path in paths if wanted in folded[path]] or [
+        path
+        for path in paths
+        if len(path) >= len(wanted) - 1 and fuzz.partial_ratio(wanted, folded[path]) >= _SIMILARITY
+    ]
+    return sorted(near, key=lambda path: -fuzz.ratio(wanted, folded[path].rpartition("/")[2]))
+
+
+def _answer(bench: Workbench, entries: dict[str, str], notes: list[str]) -> Result:
+    notes = list(map(printable, notes))
+    lines = (
+        printable(f"{path} {remark or _details(bench.project.root / path)}".rstrip())
+        for path, remark in entries.items()
+    )
+    page = fitting(lines, bench.result_tokens, notes)
+    if left := len(entries) - len(page):
+        page.append(f"[{left:,} more. Narrow with path or glob.]")
+    return Result("\n".join(notes + page), summary=counted(len(entries), "entry", "entries"))
+
+
+def _details(path: Path) -> str:
+    try:
+        if path.is_symlink():
+            return f"-> {path.readlink()}"
+        if path.is_dir():
+            with os.scandir(path) as scan:
+                return "(not listed)" if any(scan) else "(empty)"
+        status = path.stat()
+    except OSError:
+        return ""
+    size, age = status.st_size, time.time() - status.st_mtime
+    amount = next((f"{size / unit:.1f}{name}" for unit, name in _SIZES if size >= unit), f"{size}B")
+    when = next((f"{age // unit:.0f}{name} ago" for unit, name in _AGES if age >= unit), "just now")
+    return f"{amount} {when}"

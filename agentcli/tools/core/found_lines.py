@@ -1,0 +1,151 @@
+"""The answer of `grep`."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import groupby, islice
+from pathlib import Path
+
+from agentcli import tokens
+from agentcli.errors import ToolError
+from agentcli.messages import Result
+from agentcli.tools.core.scope import CUT_SHORT, Scope, counted, fitting, printable
+from agentcli.tools.workbench import Workbench
+from agentcli.workspace.search import SEARCH_SECONDS, Hit, Search, lines_near
+from agentcli.workspace.text import is_binary
+
+_COUNTED = 1000  # past a page's start; to count further only delays an answer that must be narrowed anyway
+# What a pattern that found nothing may have got wrong.
+_HINTS = {
+    r"\n|(?<!\\)\\n": "A pattern matches within one line.",
+    r"\\\|": "For alternatives write a|b, with no backslash.",
+    r"\w[(\[]": "To match ( or [ itself, put \\ before it.",
+}
+
+
+@dataclass(frozen=True)
+class Query:
+    pattern: str
+    mode: str
+    context: int
+    ignore_case: bool
+    offset: int
+
+
+def grep_scope(bench: Workbench, scope: Scope, query: Query) -> Result:
+    search = Search(query.pattern, ignore_case=query.ignore_case)
+    notes = ["[Not a valid regex, so it was searched as plain text.]"] * search.literal
+    paths = _files(bench, scope, notes)
+    hits = search.hits(paths, cwd=bench.project.root, first_only=query.mode == "files")
+    found = (_lines if query.mode == "lines" else _files_with_counts)(bench, hits, query)
+    if search.out_of_time:
+        notes.append(f"[Stopped after {SEARCH_SECONDS} s, so this is incomplete. Narrow the path or glob.]")
+    if not found.total:
+        if query.offset:
+            raise ToolError(f"there are no matches after offset {query.offset}. Use a smaller offset.")
+        hints = [
+            hint for sign, hint in _HINTS.items() if re.search(sign, query.pattern) and not search.literal
+        ]
+        nothing = " ".join([f"No matches in {counted(len(paths), 'file')}.", *hints])
+        return Result("\n".join([*notes, nothing]), summary="no matches")
+    page = fitting(found.entries, bench.result_tokens, notes)
+    if left := found.total - len(page):
+        page.append(f"[{left:,}{found.plus} more: offset={query.offset + len(page)}, or narrow the search.]")
+    return Result("\n".join(notes + page), summary=found.summary)
+
+
+@dataclass(frozen=True)
+class _Found:
+    entries: Iterator[str]  # from the offset on
+    total: int
+    plus: str  # "+" when counting stopped early
+    summary: str
+
+
+def _files(bench: Workbench, scope: Scope, notes: list[str]) -> list[str]:
+    if os.path.isdir(scope.path):  # noqa: PTH112
+        found = scope.survey()
+        notes += [CUT_SHORT] * (not found.complete)
+        paths = [scope.path / path for path in scope.choose(found.paths)]
+        allowed = [str(path) for path in paths if _may_read(bench, path)]
+        if withheld := len(paths) - len(allowed):
+            notes.append(f"[Skipped {counted(withheld, 'file')} that you may not read.]")
+        return allowed
+    if not os.path.lexists(scope.path):
+        raise scope.missing()
+    if not bench.may_read(scope.path):
+        raise ToolError(f"you may not search {scope.shown}. Ask the user for what you need from it.")
+    _require_text(scope)
+    return [str(scope.path)]
+
+
+def _may_read(bench: Workbench, path: Path) -> bool:
+    return bench.may_read(path) and (not path.is_symlink() or bench.may_read(path.resolve()))
+
+
+def _require_text(scope: Scope) -> None:
+    try:
+        if scope.path.is_file():
+            with scope.path.open("rb") as file:
+                if not is_binary(file.read(8192)):
+                    return
+    except OSError as error:
+        raise ToolError(f"{scope.shown} cannot be read: {error.strerror}. Search another path.") from None
+    raise ToolError(f"{scope.shown} is not a text file. Use run_command with a program that reads it.")
+
+
+def _lines(bench: Workbench, hits: Iterator[Hit], query: Query) -> _Found:
+    kept = list(islice(hits, min(query.offset, 10**9), min(query.offset, 10**9) + _COUNTED))
+    plus = "+" * (len(kept) == _COUNTED)
+    matches = f"{_COUNTED:,}+ matches" if plus else counted(len(kept), "match", "matches")
+    summary = f"{matches} in {counted(len({hit.path for hit in kept}), 'file')}"
+    if query.context:
+        return _Found(_with_context(bench, kept, query.context), len(kept), plus, summary)
+    entries = (printable(f"{_name(bench, hit.path)}:{hit.number}:{hit.text}") for hit in kept)
+    return _Found(entries, len(kept), plus, summary)
+
+
+def _files_with_counts(bench: Workbench, hits: Iterator[Hit], query: Query) -> _Found:
+    counts = {path: sum(1 for _ in group) for path, group in groupby(hits, lambda hit: hit.path)}
+    kept = list(counts)[query.offset :]
+    summary = counted(len(counts), "file")
+    if query.mode == "files":
+        return _Found((_name(bench, path) for path in kept), len(kept), "", summary)
+    summary = f"{counted(sum(counts.values()), 'match', 'matches')} in {summary}"
+    entries = [f"{_name(bench, path)}:{counts[path]}" for path in kept]
+    if len(entries) > 1:  # small models cannot add up
+        entries[0] = f"{summary}\n{entries[0]}"
+    return _Found(iter(entries), len(kept), "", summary)
+
+
+def _with_context(bench: Workbench, hits: list[Hit], distance: int) -> Iterator[str]:
+    """One entry for each hit, with the lines around it that the one before did not show."""
+    for path, group in groupby(hits, lambda hit: hit.path):
+        matching = {hit.number: hit.text for hit in group}
+        near: dict[int, str] = {}
+        with suppress(OSError):
+            near = lines_near(path, matching, distance)
+        shown = 0
+        for number, text in matching.items():
+            first, last = max(number - distance, shown + 1), number
+            while last < number + distance and last + 1 in near and last + 1 not in matching:
+                last += 1
+            heading = [_name(bench, path)] if not shown else ["--"] * (first > shown + 1)
+            lines = [
+                f"{at}:{text}" if at == number else f"{at}-{near.get(at, '')}"
+                for at in range(first, last + 1)
+            ]
+            # The match itself must not be what gets cut.
+            while len(lines) > 1 and not tokens.fits("\n".join(lines), bench.result_tokens // 2):
+                if number - first > last - number:
+                    lines, first = lines[1:], first + 1
+                else:
+                    lines, last = lines[:-1], last - 1
+            yield "\n".join(map(printable, heading + lines))
+            shown = last
+
+
+def _name(bench: Workbench, path: str) -> str:
+    return printable(bench.project.show(Path(path)))

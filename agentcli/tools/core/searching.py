@@ -1,0 +1,39 @@
+"""Finding text and finding files."""
+
+from typing import Literal
+
+from agentcli.errors import ToolError
+from agentcli.policy.intents import Read
+from agentcli.tools.core.found_files import list_scope
+from agentcli.tools.core.found_lines import Query, grep_scope
+from agentcli.tools.core.scope import Scope
+from agentcli.tools.tool import tool
+from agentcli.tools.workbench import Workbench
+
+_MAX_CONTEXT = 20
+
+
+@tool(group="core")
+def grep(
+    bench: Workbench,
+    pattern: str,
+    path: str = ".",
+    glob: str = "",
+    mode: Literal["lines", "files", "count"] = "lines",
+    context: int = 0,
+    ignore_case: bool = False,
+    offset: int = 0,
+) -> Read:
+    """Search file contents by regex. glob example: *.py,!tests"""
+    if not pattern:
+        raise ToolError("the pattern is empty. Give the text to find, or use list_files to find files.")
+    scope = Scope.of(bench, path, glob)
+    query = Query(pattern, mode, min(max(context, 0), _MAX_CONTEXT), ignore_case, max(offset, 0))
+    return Read(scope.path, lambda: grep_scope(bench, scope, query))
+
+
+@tool(group="core")
+def list_files(bench: Workbench, path: str = ".", glob: str = "") -> Read:
+    """List a folder, or find files by glob or approximate name."""
+    scope = Scope.of(bench, path, glob)
+    return Read(scope.path, lambda: list_scope(bench, scope))
