@@ -1,6 +1,7 @@
 """Which files nobody wants listed or searched."""
 
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec, Pattern
+    from pathspec import GitIgnoreSpec
 
 IGNORE_FILES = (".gitignore", ".ignore")  # later wins
 CLUTTER = (
@@ -30,11 +31,12 @@ class Rules:
             return self
         from pathspec import GitIgnoreSpec
 
-        patterns: list[Pattern] = []
+        readable = []
         for line in lines:
-            with suppress(ValueError):  # git too passes over a line that it cannot read
-                patterns += GitIgnoreSpec.from_lines([line], backend="simple").patterns
-        spec = GitIgnoreSpec(patterns, backend="simple")
+            with suppress(ValueError, re.error):  # git too passes over a line that it cannot read
+                GitIgnoreSpec.from_lines([line], backend="simple")
+                readable.append(line)
+        spec = GitIgnoreSpec.from_lines(readable, backend="simple")
         return Rules(((os.path.join(folder, ""), spec), *self.specs))  # noqa: PTH118
 
     def verdict(self, path: str, *, is_folder: bool = False) -> bool | None:

@@ -43,9 +43,8 @@ class Search:
             pattern, self.literal = re.sub(r"[.*+?()\[\]{}|^$\\]", r"\\\g<0>", pattern), True
             self._regex = regex.compile(pattern, flags)
         self._pattern, self._ignore_case = pattern, ignore_case
-        # Looking at many lines at once is far quicker, where a match cannot run on through them.
-        skims = ripgrep.is_plain(pattern) and not re.search(r"\[\^|\\[WD]|\[[^]]*\\s", pattern)
-        self._skimmer = regex.compile(_within_line(pattern), flags) if skims else None
+        # Looking at many lines at once is far quicker.
+        self._skimmer = regex.compile(_within_line(pattern), flags) if _can_skim(pattern) else None
         self._deadline = time.monotonic() + SEARCH_SECONDS
         self.out_of_time = False
 
@@ -99,12 +98,13 @@ class Search:
 
     def _candidates(self, block: str) -> Iterator[tuple[int, str]]:
         """The lines that may match, each with how many come before it."""
-        if self._skimmer is None:
-            yield from enumerate(block.split("\n"))
-            return
         offset = position = 0
-        while position <= len(block):
-            match = self._skimmer.search(block, position, timeout=_MATCH_SECONDS)
+        while self._skimmer and position <= len(block):
+            try:
+                match = self._skimmer.search(block, position, timeout=_MATCH_SECONDS)
+            except TimeoutError:  # merely slow, perhaps: each line gets its own chance
+                self._skimmer = None
+                break
             if not match:
                 return
             start = block.rfind("\n", 0, match.start()) + 1
@@ -113,6 +113,8 @@ class Search:
             offset += block.count("\n", position, start)
             yield offset, block[start:end]
             offset, position = offset + 1, end + 1
+        if position <= len(block):
+            yield from enumerate(block[position:].split("\n"), offset)
 
 
 def lines_near(path: str, numbers: Iterable[int], distance: int) -> dict[int, str]:
@@ -145,6 +147,12 @@ def _ending_in_newline(pieces: Iterator[str]) -> Iterator[str]:
         yield last
     if not last.endswith("\n"):
         yield "\n"
+
+
+def _can_skim(pattern: str) -> bool:
+    """Whether nothing in it but \\s can match a line end. Lookarounds and repeated groups then do no harm."""
+    simplified = re.sub(r"^\(\?i\)|(?<=\()\?<?[=!]|(?<=\))[*+]", "", pattern)
+    return ripgrep.is_plain(simplified) and not re.search(r"\[\^|\\[WD]|\[(?:[^]\\]|\\.)*\\s", pattern)
 
 
 def _within_line(pattern: str) -> str:

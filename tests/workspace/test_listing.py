@@ -31,7 +31,14 @@ def visible(folder, root=None):
 
 
 def test_nested_ignore_files_are_honoured(place):
-    make(place, ".gitignore=\ufeff*.log\r\n/build/\r\n!\r\n", "a.log", "build/x", "src/build/y", "é b.txt")
+    make(
+        place,
+        ".gitignore=\ufeff*.log\r\n/build/\r\n!\r\n[z-a]\r\n",
+        "a.log",
+        "build/x",
+        "src/build/y",
+        "é b.txt",
+    )
     make(place, "src/.gitignore=!keep.log", "src/keep.log", "src/drop.log")
     make(place, "src/.ignore=made/\nbig.js", "src/made/z", "src/big.js")
     assert visible(place) == ["src/build/y", "src/keep.log", "é b.txt"]

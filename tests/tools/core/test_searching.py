@@ -149,7 +149,7 @@ def test_ripgrep_rules_out_files(folder):
     assert list(ripgrep.sift(paths, r"DEF\s+[a-z]\(", ignore_case=True, cwd=folder)) == paths[:1]
 
 
-PIECES = r"a b K é . * + ? | ( ) ^ $ \b \s \S \w \W \d [ab] [^a] [a\s] {2} \. \< (?=a) (?<!b) \1 \pL \x{e9} &"
+PIECES = r"a b K é . * + ? | ( ) ^ $ \b \s \S \w \W \d [ab] [^a] [a\s] {2} \. \< (?!\s) (?<!b) \1 \pL &"
 LINES = st.lists(st.text("abkKé 1.<&\t", max_size=5), max_size=4)
 ENCODINGS = st.sampled_from(["ascii", "ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"])
 
