@@ -26,9 +26,25 @@ class Architecture:
     template_repairs: tuple[tuple[str, str], ...] = ()
 
 
+_SMOLLM3_REPAIRS = (
+    # Its template leaves calls out of the history. The model then repeats them, and llama.cpp, which
+    # learns the syntax of a call by rendering one, returns new calls as plain text.
+    (
+        r"""{{- content.lstrip("\n") + "<|im_end|>\n" -}}""",
+        r"""{{- content.lstrip("\n") -}}
+        {%- for call in message.tool_calls or [] -%}
+            {{- "\n" if content or not loop.first else "" -}}
+            {{- '<tool_call>\n{"name": "' + call.function.name + '", "arguments": ' -}}
+            {%- set arguments = call.function.arguments -%}
+            {{- (arguments if arguments is string else arguments | tojson) + "}\n</tool_call>" -}}
+        {%- endfor -%}
+        {{- "<|im_end|>\n" -}}""",
+    ),
+)
+
 ARCHITECTURES = (
     Architecture("SmolLM2", "llama", 49152, "llama", "smollm"),
-    Architecture("SmolLM3", "smollm3", 128256, "smollm3", "llama-bpe"),
+    Architecture("SmolLM3", "smollm3", 128256, "smollm3", "llama-bpe", _SMOLLM3_REPAIRS),
 )
 
 
