@@ -154,6 +154,10 @@ class Choice:
 class Person(Protocol):
     """Whoever answers questions. A front end supplies one."""
 
+    @property
+    def present(self) -> bool:
+        """False when nobody is there to answer."""
+
     async def approve(self, approval: Approval) -> Answer: ...
 
     async def choose(self, choice: Choice) -> int | None:

@@ -3,6 +3,10 @@ import os
 import pytest
 from hypothesis import settings
 
+from agentcli.cli import main
+from tests.support.driving import Driver, Ran
+from tests.support.scripted import ScriptedServer
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 
@@ -33,3 +37,48 @@ def folder(tmp_path):
     path = tmp_path.resolve() / "project"
     path.mkdir()
     return path
+
+
+@pytest.fixture
+def serve():
+    """Starts scripted servers, and fails the test if one of them was sent a malformed history."""
+    servers = []
+
+    def start(*replies, **options):
+        servers.append(ScriptedServer(*replies, **options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.stop()
+    assert [problem for server in servers for problem in server.rejected] == []
+
+
+@pytest.fixture
+def server(serve, monkeypatch):
+    """A scripted LM Studio, named in the settings. Give it replies with `server.script(...)`."""
+    started = serve()
+    monkeypatch.setenv("AGENTCLI_BASE_URL", started.url)
+    return started
+
+
+@pytest.fixture
+def cli(folder, capfd, monkeypatch):
+    """Runs the command line in this process, in `folder`, with nobody to ask."""
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("AGENTCLI_NO_INPUT", "1")
+
+    def run(*argv):
+        capfd.readouterr()
+        code = main([str(word) for word in argv])
+        return Ran(code, *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture
+async def chat(folder, server):
+    """A chat that is driven as a front end drives it: `await chat.say("...")`."""
+    driver = Driver(folder)
+    yield driver
+    await driver.close()

@@ -1,9 +1,10 @@
 """What a tool wants done. Policy judges these, not tool names, and only the dispatcher carries them out."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from agentcli.events import Channel
 from agentcli.messages import Result
 from agentcli.workspace.changes import FileChange
 
@@ -32,4 +33,11 @@ class Command:
     timeout: float
 
 
-Intent = Read | Change | Command
+@dataclass(frozen=True)
+class Act:
+    """Something that touches only the chat, such as its task list."""
+
+    perform: Callable[[Channel], Awaitable[Result]]
+
+
+Intent = Read | Change | Command | Act

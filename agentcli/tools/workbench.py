@@ -3,12 +3,20 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from agentcli.workspace.project import Project
 
 
 def _anything(path: Path) -> bool:
     return True
+
+
+class ChatControls(Protocol):
+    """What tools may ask of the chat that called them."""
+
+    def load_group(self, group: str) -> list[str]:
+        """Declare a group from the next request on, and give its tools' names."""
 
 
 @dataclass(frozen=True)
@@ -19,3 +27,4 @@ class Workbench:
     saved_results: Path | None = None  # this chat's folder of long results, which may be read
     seen: Mapping[str, str] = field(default_factory=dict)  # shown path -> fingerprint the model last saw
     may_read: Callable[[Path], bool] = _anything  # for tools that open many files under one approval
+    chat: ChatControls | None = None

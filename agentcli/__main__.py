@@ -1,0 +1,5 @@
+import sys
+
+from agentcli.cli import main
+
+sys.exit(main())

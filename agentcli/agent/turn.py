@@ -1,0 +1,140 @@
+"""A turn: work that a front end can watch, steer and cancel."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
+
+from agentcli.errors import AgentError, ServerError
+from agentcli.events import (
+    Answer,
+    Approval,
+    CallFinished,
+    Choice,
+    Event,
+    Outcome,
+    Person,
+    ReplyFinished,
+    RequestStarted,
+    Status,
+    TextDelta,
+)
+from agentcli.messages import Usage
+
+_log = logging.getLogger(__name__)
+EXIT_CODES = {
+    Status.DONE: 0,
+    Status.UNFINISHED: 1,
+    Status.ERROR: 3,
+    Status.REFUSED: 4,
+    Status.FINDINGS: 5,
+    Status.INTERRUPTED: 130,
+}
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: Status = Status.DONE
+    answer: str = ""
+    error: str | None = None
+    exit_code: int | None = None  # when it is not the status's own
+
+
+_INTERRUPTED = Ending(Status.INTERRUPTED)
+Work = Callable[["Turn"], Awaitable[Ending]]
+
+
+class Turn:
+    """The channel of one piece of work. Iterate over it for the events; the last is an `Outcome`."""
+
+    def __init__(self, work: Work, person: Person, chat_id: Callable[[], str | None]) -> None:
+        self.steps = 0
+        self.refused = False
+        self.changed: dict[str, None] = {}  # an ordered set
+        self._person = person
+        self._chat_id = chat_id
+        self._usage = Usage()
+        self._streamed: list[str] = []
+        self._events: asyncio.Queue[Event] = asyncio.Queue()
+        self._cancelled: Ending | None = None
+        self._task = asyncio.ensure_future(work(self))
+        self._task.add_done_callback(self._finish)
+
+    async def __aiter__(self) -> AsyncIterator[Event]:
+        while True:
+            event = await self._events.get()
+            try:
+                yield event
+            finally:
+                self._events.task_done()
+            if isinstance(event, Outcome):
+                return
+
+    def cancel(self, ending: Ending = _INTERRUPTED) -> None:
+        if self._cancelled is None:  # a second cancellation would cut the clean-up short
+            self._cancelled = ending
+            self._task.cancel()
+
+    async def stop(self) -> None:
+        """Cancel, and wait until the work has cleaned up."""
+        self.cancel()
+        await asyncio.wait([self._task])
+
+    @property
+    def half_said(self) -> str:
+        """The text of the reply that is still streaming."""
+        return "".join(self._streamed)
+
+    def emit(self, event: Event) -> None:
+        match event:
+            case TextDelta(text):
+                self._streamed.append(text)
+            case RequestStarted():
+                self._streamed.clear()
+            case ReplyFinished(usage):
+                self._streamed.clear()
+                self._usage += usage
+            case CallFinished(result=result):
+                self.refused |= result.refused
+                self.changed |= dict.fromkeys(result.changed)
+        self._events.put_nowait(event)
+
+    @property
+    def present(self) -> bool:
+        return self._person.present
+
+    async def approve(self, approval: Approval) -> Answer:
+        await self._events.join()  # what led to the question is shown before it
+        return await self._person.approve(approval)
+
+    async def choose(self, choice: Choice) -> int | None:
+        await self._events.join()
+        return await self._person.choose(choice)
+
+    def _finish(self, task: "asyncio.Future[Ending]") -> None:
+        if task.cancelled():
+            ending = self._cancelled or _INTERRUPTED
+        else:
+            ending = _failed(error) if (error := task.exception()) else task.result()
+        status = Status.REFUSED if ending.status is Status.DONE and self.refused else ending.status
+        code = EXIT_CODES[status] if ending.exit_code is None else ending.exit_code
+        changed = tuple(self.changed)
+        self.emit(
+            Outcome(
+                status, ending.answer, self._chat_id(), changed, self.steps, self._usage, ending.error, code
+            )
+        )
+
+
+def _failed(error: BaseException) -> Ending:
+    _log.debug("the turn failed", exc_info=error)
+    if isinstance(error, AgentError):
+        status = Status.ERROR if isinstance(error, ServerError) else Status.UNFINISHED
+        return Ending(status, error=str(error), exit_code=error.exit_code)
+    return Ending(Status.UNFINISHED, error=unexpected(error))
+
+
+def unexpected(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
+    return f"A bug in agentcli ({type(error).__name__}: {error}). --debug records the details."

@@ -1,0 +1,99 @@
+"""Arguments in, exit code out. Everything heavy is imported late, so that `--version` is instant."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agentcli.errors import AgentError, UsageError
+from agentcli.terminal.arguments import Arguments, parse
+from agentcli.terminal.safe import visible
+
+if TYPE_CHECKING:
+    from agentcli.settings.layers import Config
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        return _run(parse(sys.argv[1:] if argv is None else argv))
+    except AgentError as error:
+        _complain(str(error))
+        return error.exit_code
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        _complain(f"{error.strerror}: {error.filename}" if error.filename else str(error))
+        return 1
+
+
+def _run(arguments: Arguments) -> int:
+    from agentcli.settings import layers
+    from agentcli.settings.folders import Folders
+
+    root = _project_folder(arguments.folder)
+    if (arguments.subcommand, arguments.words) == ("config", ["edit"]):
+        from agentcli.terminal import config_command
+
+        config_command.edit(Folders.of(os.environ))
+        layers.load(root, os.environ, {})  # a slip is reported now, not at the next start
+        return 0
+    if arguments.subcommand and arguments.words:
+        raise UsageError(
+            f"`agentcli {arguments.subcommand}` takes no {arguments.words[0]!r}. Put a task in quotes."
+        )
+    config = layers.load(root, os.environ, arguments.settings)
+    for warning in config.warnings:
+        _complain(warning)
+    if config.settings.debug:
+        _log_to_file(config)
+    import asyncio
+
+    return asyncio.run(_run_app(root, config, arguments))
+
+
+async def _run_app(root: Path, config: "Config", arguments: Arguments) -> int:
+    from agentcli.app import App
+    from agentcli.terminal import launch
+
+    interactive = launch.is_interactive(arguments)
+    app = App(root, config, "repl" if interactive else "print")
+    try:
+        return await launch.run(app, arguments)
+    finally:
+        await app.close()
+
+
+def _project_folder(folder: str) -> Path:
+    try:
+        root = Path(folder).expanduser().resolve()
+    except OSError:
+        raise UsageError("The current folder no longer exists. Change to another, or use -C.") from None
+    if not root.is_dir():
+        raise UsageError(f"{folder} is not a folder. Check -C.")
+    return root
+
+
+def _log_to_file(config: "Config") -> None:
+    import logging
+
+    from agentcli.store import private
+
+    path = private.make_folder(config.folders.logs) / "debug.log"
+    handler = logging.FileHandler(path, "w", encoding="utf-8", errors="replace")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(name)s %(message)s"))
+    logger = logging.getLogger("agentcli")
+    logger.addHandler(handler)
+    logger.setLevel(logging.DEBUG)
+    _complain(f"logging to {path}")
+
+
+def _complain(message: str) -> None:
+    print(f"agentcli: {visible(message)}", file=sys.stderr)

@@ -1,0 +1,151 @@
+"""The link to a model: made when it is first needed, and shared by every chat of a run."""
+
+import asyncio
+import time
+from functools import partial
+from typing import TYPE_CHECKING
+
+from agentcli.connect import lms, picking
+from agentcli.errors import ServerError, UsageError
+from agentcli.events import Approval, Channel, Notice, Progress
+from agentcli.model.address import Address
+from agentcli.model.api import Api
+from agentcli.model.client import Model
+from agentcli.model.discovery import discover, identify
+from agentcli.model.faults import Fault, Kind
+from agentcli.model.servers import LlamaCpp, ModelInfo, Server
+from agentcli.settings.layers import Config
+from agentcli.settings.schema import Tuning
+from agentcli.store.learned import Learned
+
+if TYPE_CHECKING:
+    from agentcli.engine.server import Engine
+
+_NO_SERVER = (
+    "No model server was found. "
+    "Start LM Studio's (lms server start), name one with --base-url, or use --embedded."
+)
+
+
+class Link:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.learned = Learned(config.folders.data)
+        self.current: Model | None = None
+        self._server: Server | None = None
+        self._engine: Engine | None = None
+        self._connecting = asyncio.Lock()
+
+    async def model(self, channel: Channel) -> Model:
+        async with self._connecting:
+            if self.current is None:
+                server = await self.server(channel)
+                name = None if self._engine else self.config.settings.model
+                self.current = await self._open(server, name, channel)
+            return self.current
+
+    async def server(self, channel: Channel, *, engine: bool = True) -> Server:
+        """`engine=False` only looks, and starts no engine of our own."""
+        if self._server is None:
+            self._server = await self._external(channel) or await self._embedded(channel, allowed=engine)
+        return self._server
+
+    async def listed(self, server: Server, channel: Channel) -> list[ModelInfo]:
+        """The server's models, once it has finished starting."""
+        deadline = time.monotonic() + self.config.settings.retry_seconds
+        while True:
+            try:
+                return await server.models()
+            except Fault as fault:
+                if fault.kind is Kind.WRONG_URL and self.config.settings.model:
+                    return []
+                if fault.kind is not Kind.BUSY or time.monotonic() > deadline:
+                    raise
+            channel.emit(Progress("Waiting for the server to load its model"))
+            await asyncio.sleep(0.5)
+
+    def tuning(self, model: str) -> Tuning:
+        return self.config.settings.tuning_for(model, pinned=self.config.pinned)
+
+    async def close(self) -> None:
+        if self.current:
+            await self.current.close()
+        if self._engine:
+            await self._engine.stop()
+
+    async def _open(self, server: Server, name: str | None, channel: Channel) -> Model:
+        models = await self.listed(server, channel)
+        info = await picking.pick(server, models, name, channel, yes=self.config.settings.yes)
+        tuning = self.tuning(info.id)
+        info = await picking.make_ready(server, info, tuning.context, channel)
+        if tuning.context and info.context and tuning.context > info.context:
+            loaded = f"{info.id} is loaded with {info.context:,} tokens, not {tuning.context:,}."
+            channel.emit(Notice(f"{loaded} {server.longer_context}", "warning"))
+        return Model(
+            server, info, tuning, self.learned.about(info.id), partial(self.learned.remember, info.id)
+        )
+
+    async def _external(self, channel: Channel) -> Server | None:
+        settings = self.config.settings
+        token = _checked_token(settings.api_key)
+        if settings.embedded == "always":
+            return None
+        if settings.base_url:
+            return await self._named(Api(Address.parse(settings.base_url), token))
+        search = await discover(settings.discovery_ports, token)
+        if search.server is None and settings.discovery_ports:
+            port = await lms.running_port(channel, yes=settings.yes)
+            search = await discover([port], token) if port else search
+        if search.locked:
+            raise ServerError(
+                f"A server at {search.locked[0]} wants a token. Name it with --base-url and set api_key."
+            )
+        return search.server
+
+    async def _named(self, api: Api) -> Server:
+        try:
+            return await identify(api)
+        except Fault as fault:
+            if fault.kind is Kind.WRONG_URL and self.config.settings.model:
+                return Server(api)  # it lists no models, but may still chat
+            raise
+
+    async def _embedded(self, channel: Channel, *, allowed: bool) -> Server:
+        from agentcli.engine import models, server
+
+        settings, folders = self.config.settings, self.config.folders
+        if not allowed or settings.embedded == "never":
+            raise ServerError(_NO_SERVER)
+        if settings.embedded == "ask" and not (models.installed() and await self._offer_engine(channel)):
+            raise ServerError(_NO_SERVER)
+        if settings.embedded == "auto":
+            channel.emit(Notice("No model server was found, so the built-in engine is used."))
+        models.require_extra()
+        file = await models.obtain(settings.model, folders.models, channel)
+        context, log = self.tuning(file.stem).context, folders.logs / "engine.log"
+        self._engine = await server.start(file, context=context, log=log, channel=channel)
+        found = LlamaCpp(Api(Address.parse(self._engine.base_url), self._engine.api_key))
+        found.name, found.longer_context = "The built-in engine", "Pass a larger --context."
+        return found
+
+    async def _offer_engine(self, channel: Channel) -> bool:
+        """`--yes` does not answer this: it would download gigabytes because a server was off."""
+        from agentcli.engine import catalog, models
+
+        offer, on_disk = catalog.default_offer(), models.local_default(self.config.folders.models)
+        if self.config.settings.model:
+            detail = f"It runs {self.config.settings.model}, downloading it if need be."
+        elif on_disk:
+            detail = f"It runs {on_disk.stem}, which is already on this machine."
+        else:
+            detail = f"It downloads {offer.name} ({catalog.show_size(offer.size)}) from Hugging Face, once."
+        return (
+            await channel.approve(Approval("No model server was found. Use the built-in engine?", detail))
+        ).approved
+
+
+def _checked_token(token: str | None) -> str | None:
+    token = (token or "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise UsageError("The server's token holds a character that no token has. Copy it again.")
+    return token or None

@@ -1,0 +1,86 @@
+"""Choosing one of a server's models, and having it loaded."""
+
+from agentcli.errors import ServerError
+from agentcli.events import Channel, Choice, Notice, Progress
+from agentcli.model.servers import LlamaCpp, ModelInfo, Server
+
+USEFUL_CONTEXT = 32768
+
+
+async def pick(
+    server: Server, models: list[ModelInfo], name: str | None, channel: Channel, *, yes: bool
+) -> ModelInfo:
+    if name:
+        return _named(server, models, name, channel)
+    chat = [model for model in models if model.chat]
+    if ready := [model for model in chat if model.loaded is not False]:
+        return ready[0]
+    if not chat:
+        raise ServerError(f"{server.title} has no chat model. Download one there, or use --embedded.")
+    chat.sort(key=lambda model: not model.tools)
+    if channel.present:
+        options = tuple(summary(model) for model in chat)
+        index = await channel.choose(Choice(f"{server.name} has no model loaded. Load which?", options))
+        if index is not None:
+            return chat[index]
+    elif yes or len(chat) == 1:
+        return chat[0]
+    raise ServerError(
+        f"{server.title} has no model loaded. Load one, or pass --model with one of: {_names(chat)}."
+    )
+
+
+async def make_ready(server: Server, model: ModelInfo, context: int | None, channel: Channel) -> ModelInfo:
+    """The model as it is once loaded. The length is read back, since a server may grant less."""
+    if model.loaded is False and server.can_load:
+        channel.emit(Progress(f"Loading {model.id}"))
+        await server.load(model, context or USEFUL_CONTEXT)
+        model = await current(server, model)
+    return await server.describe(model)
+
+
+async def current(server: Server, model: ModelInfo) -> ModelInfo:
+    """What the server lists for this model now."""
+    listed = await server.models()
+    same = [other for other in listed if other.id == model.id]
+    return next(iter(same or [other for other in listed if model.key and other.key == model.key]), model)
+
+
+def summary(model: ModelInfo) -> str:
+    facts = [
+        f"{model.size_bytes / 1e9:.1f} GB" if model.size_bytes else "",
+        "trained for tools" if model.tools else "",
+        "loaded" if model.loaded else "",
+    ]
+    return f"{model.id} ({', '.join(filter(None, facts))})" if any(facts) else model.id
+
+
+def _named(server: Server, models: list[ModelInfo], name: str, channel: Channel) -> ModelInfo:
+    wanted = name.lower()
+    exact = [
+        m
+        for m in models
+        if wanted in (m.id.lower(), (m.key or "").lower(), m.id.lower().removesuffix(":latest"))
+    ]
+    if not exact and type(server) is Server:
+        return ModelInfo(name)  # a gateway may serve more than it lists
+    partly = [model for model in models if model.chat and wanted in model.id.lower()]
+    if exact or len(partly) == 1:
+        model = min(exact or partly, key=lambda model: model.id.lower() != wanted)
+        if not model.chat:
+            raise ServerError(f"{model.id} is an embedding model. Pass --model with a chat model.")
+        return model
+    if isinstance(server, LlamaCpp) and len(models) == 1 and not models[0].key:
+        channel.emit(
+            Notice(f"llama.cpp serves only {models[0].id}, so that stands in for {name}.", "warning")
+        )
+        return models[0]
+    problem = "several models that match" if partly else "no model named"
+    choices = _names(partly or [model for model in models if model.chat]) or "none"
+    raise ServerError(f"{server.title} has {problem} {name}. Pass --model with one of: {choices}.")
+
+
+def _names(models: list[ModelInfo]) -> str:
+    return ", ".join(model.id for model in models[:8]) + (
+        ", … (`agentcli models`)" if len(models) > 8 else ""
+    )

@@ -1,0 +1,140 @@
+"""The model: the one place from which requests are sent, one at a time."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import replace
+
+from agentcli.events import Channel, Notice, ReplyFinished, RequestStarted
+from agentcli.messages import Json, Usage
+from agentcli.model import choice
+from agentcli.model.faults import Fault, Kind
+from agentcli.model.meter import Meter, Size
+from agentcli.model.prompt import Prompt, Reply
+from agentcli.model.protocols import PROTOCOLS
+from agentcli.model.protocols.base import PlainReader
+from agentcli.model.reception import Reception
+from agentcli.model.servers import ModelInfo, Server
+from agentcli.model.transport import Transport
+from agentcli.settings.schema import Tuning
+
+ASSUMED_WINDOW = 8192
+
+
+class Model:
+    def __init__(
+        self, server: Server, info: ModelInfo, tuning: Tuning, learned: Json, learn: Callable[..., None]
+    ):
+        """`learned` is what earlier chats found out about this model; `learn(fact=value)` adds to it."""
+        self.server = server
+        self.info = info
+        self.tuning = tuning
+        self.meter = Meter()
+        self._chosen = (
+            learned["protocol"] if learned.get("protocol") in PROTOCOLS else choice.first_choice(info)
+        )
+        self._learn = learn
+        self._transport = Transport(server.api)
+        self._queue = asyncio.Lock()
+
+    @property
+    def protocol(self) -> str:
+        return self._chosen if self.tuning.protocol in (None, "auto") else str(self.tuning.protocol)
+
+    @property
+    def window(self) -> int:
+        known = [length for length in (self.tuning.context, self.info.context) if length]
+        return min(known) if known else min(ASSUMED_WINDOW, self.info.ceiling or ASSUMED_WINDOW)
+
+    def measure(self, prompt: Prompt) -> int:
+        """How many tokens the prompt would take."""
+        return self.meter.size(self._request(prompt)).total
+
+    async def reply(self, prompt: Prompt, channel: Channel) -> Reply:
+        async with self._queue:
+            while True:
+                try:
+                    return await self._attempt(prompt, channel)
+                except Fault as fault:
+                    if not (prompt.tools and self._leave_native(fault, channel)):
+                        raise
+
+    async def close(self) -> None:
+        await self._transport.close()
+
+    def _request(self, prompt: Prompt) -> Json:
+        # A side request without tools is plain talk, whatever the protocol.
+        return PROTOCOLS[self.protocol if prompt.tools else "text"].request(prompt)
+
+    async def _attempt(self, prompt: Prompt, channel: Channel) -> Reply:
+        request = self._request(prompt)
+        size = self.meter.size(request)
+        speed = self.meter.reading_speed
+        channel.emit(RequestStarted(size.total, size.fresh, size.fresh / speed if speed else None))
+        reader = PROTOCOLS[self.protocol].reader(prompt.tools) if prompt.tools else PlainReader()
+        reception = Reception(reader, channel.emit, prompt.quiet)
+        started = time.monotonic()
+        async with aclosing(self._transport.chunks(self._body(request, prompt, size))) as chunks:
+            async for chunk in chunks:
+                reception.feed(chunk)
+        if reception.stream.finish_reason is None:
+            raise Fault(Kind.DROPPED, "The server's reply ended before it was finished")
+        reply = reception.finish()
+        if "tools" in request and not reply.message.calls:
+            self._check_tools_were_read(size, reply.message.usage)
+        self._account(reception, prompt, size, started, channel)
+        return reply
+
+    def _body(self, request: Json, prompt: Prompt, size: Size) -> Json:
+        tuning = self.tuning
+        body = {"model": self.info.id, **request, "stream": True, "stream_options": {"include_usage": True}}
+        if self.protocol == "json":
+            body["temperature"] = 0
+        sampling = {"temperature": tuning.temperature, "top_p": tuning.top_p, "top_k": tuning.top_k}
+        body |= {name: value for name, value in sampling.items() if value is not None}
+        if limit := prompt.max_tokens or tuning.max_tokens or request.get("max_tokens"):
+            # vLLM refuses a request whose limit would pass the window.
+            body["max_tokens"] = max(min(limit, self.window - size.total - 16), 16)
+        if prompt.stop:
+            body["stop"] = list(prompt.stop)
+        if level := prompt.think or tuning.think:
+            body |= self.server.thinking(self.info, level)
+        return body | self.server.request_extras | tuning.extra_body
+
+    def _account(
+        self, reception: Reception, prompt: Prompt, size: Size, started: float, channel: Channel
+    ) -> None:
+        stream, ended = reception.stream, time.monotonic()
+        usage, first = stream.usage or Usage(), reception.first_token_at or ended
+        if not prompt.aside:
+            self.meter.record(size, usage.prompt_tokens)
+        read = usage.prompt_tokens - usage.cached_tokens if stream.cache_reported else size.fresh
+        self.meter.record_speed(read, first - started)
+        speed = (
+            (usage.completion_tokens - 1) / (ended - first)
+            if usage.completion_tokens > 4 and ended > first
+            else None
+        )
+        channel.emit(ReplyFinished(usage, speed, stream.cache_reported))
+
+    def _check_tools_were_read(self, size: Size, usage: Usage | None) -> None:
+        """A template without tools drops them in silence; only the token count gives it away."""
+        if usage is None or self.info.tools or self.tuning.protocol == "native":
+            return
+        tools, messages = size.estimates[0], sum(size.estimates[1:])
+        # In a long chat the error of the estimate would hide the tools' share.
+        if messages < tools and messages * 0.6 < usage.prompt_tokens < messages + tools * 0.25:
+            self.info = replace(self.info, tools=False)
+            raise Fault(Kind.NO_TOOLS, "The model's chat template has no tools")
+
+    def _leave_native(self, fault: Fault, channel: Channel) -> bool:
+        if fault.kind not in (Kind.NO_TOOLS, Kind.TEMPLATE) or self.protocol != "native":
+            return False
+        if self.tuning.protocol == "native":
+            return False
+        self._chosen = choice.without_native(self.info)
+        self._learn(protocol=self._chosen)
+        change = f"Using the {self._chosen} protocol for this model; `agentcli models --reset` undoes that."
+        channel.emit(Notice(f"{fault.cause.rstrip('.')}. {change}", "warning"))
+        return True

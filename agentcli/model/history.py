@@ -1,0 +1,98 @@
+"""Rendering messages in the one shape that every strict chat template accepts.
+
+One system message; then a user message, any calls each followed by their results, and a non-empty
+assistant text, over and over. Rendering more messages only ever adds to the end.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal, Protocol
+
+from agentcli.messages import AssistantMessage, Json, Message, Note, Result, ToolMessage, UserMessage
+
+_STOPPED = "(I was stopped here.)"
+_PAUSED = "(Pausing to read your message.)"
+_SILENT = "(I gave no reply.)"
+_NOT_RUN = Result("Error: this call has not finished.", ok=False)
+
+
+class Style(Protocol):
+    """How a call protocol writes the two kinds of message that involve calls."""
+
+    def assistant(self, message: AssistantMessage) -> Json: ...
+
+    def result(self, message: ToolMessage) -> Json: ...
+
+
+def render(messages: Iterable[Message], style: Style) -> list[Json]:
+    wire: list[Json] = []
+    last: Literal["assistant", "note", "user", "result"] = "assistant"
+    for message in _with_every_result(messages):
+        match message:
+            case Note(text):
+                _add(wire, {"role": "user", "content": text}, join=last != "assistant")
+                last = "note" if last == "assistant" else last
+            case UserMessage():
+                if last in ("user", "result"):
+                    wire.append(style.assistant(AssistantMessage(_PAUSED)))
+                _add(wire, _user(message), join=last == "note")
+                last = "user"
+            case AssistantMessage():
+                if last == "assistant":
+                    wire.append({"role": "user", "content": "Go on."})
+                wire.append(style.assistant(_never_empty(message)))
+                last = "assistant"
+            case ToolMessage():
+                result = style.result(message)
+                _add(wire, result, join=last == "result" and result["role"] == "user")
+                last = "result"
+    return [_with_images(message) if "images" in message else message for message in wire]
+
+
+def _with_every_result(messages: Iterable[Message]) -> Iterator[Message]:
+    """Each call's result straight after it, and no result without its call, even from a damaged log."""
+    waiting: dict[str, str] = {}
+    notes: list[Note] = []
+    for message in messages:
+        if isinstance(message, ToolMessage):
+            if waiting.pop(message.call_id, None) is not None:
+                yield message
+        elif isinstance(message, Note):
+            notes.append(message)
+        else:
+            yield from (ToolMessage(call_id, name, _NOT_RUN) for call_id, name in waiting.items())
+            yield from notes
+            yield message
+            notes = []
+            waiting = (
+                {call.id: call.name for call in message.calls}
+                if isinstance(message, AssistantMessage)
+                else {}
+            )
+    yield from (ToolMessage(call_id, name, _NOT_RUN) for call_id, name in waiting.items())
+    yield from notes
+
+
+def _add(wire: list[Json], message: Json, *, join: bool) -> None:
+    if not join:
+        wire.append(message)
+        return
+    wire[-1]["content"] += "\n\n" + message["content"]
+    if "images" in message:
+        wire[-1]["images"] = message["images"]
+
+
+def _user(message: UserMessage) -> Json:
+    # The user's words come last, where a small model attends to them most.
+    content = "\n\n".join(part for part in (message.attached, message.text) if part) or "(empty message)"
+    return {"role": "user", "content": content} | ({"images": message.images} if message.images else {})
+
+
+def _with_images(message: Json) -> Json:
+    images = [{"type": "image_url", "image_url": {"url": url}} for url in message["images"]]
+    return {"role": "user", "content": [*images, {"type": "text", "text": message["content"]}]}
+
+
+def _never_empty(message: AssistantMessage) -> AssistantMessage:
+    if message.stopped:
+        return AssistantMessage(f"{message.text}\n\n{_STOPPED}".lstrip())
+    return message if message.calls or message.text.strip() else AssistantMessage(_SILENT)

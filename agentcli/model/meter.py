@@ -1,0 +1,67 @@
+"""How large a request is, and how fast the server works, corrected by what the server reports."""
+
+import json
+from dataclasses import dataclass
+
+from agentcli import tokens
+from agentcli.messages import Json
+
+_PER_MESSAGE = 6  # role markers
+_PER_IMAGE = 1000
+_TOOL_PREAMBLE = 80  # what templates say around the declarations
+_PLAUSIBLE = (0.45, 3.0)  # reported over estimated tokens; outside this, the server did not read what we sent
+
+
+@dataclass(frozen=True)
+class Size:
+    parts: tuple[object, ...]  # the tools, then each message
+    estimates: tuple[int, ...]
+    total: int  # in the server's tokens
+    fresh: int  # the part that the last request did not have
+
+
+class Meter:
+    def __init__(self) -> None:
+        self.ratio = 1.0
+        self.reading_speed: float | None = None  # tokens a second
+        self._last = Size((), (), 0, 0)
+
+    def size(self, body: Json) -> Size:
+        parts = (body.get("tools"), *body["messages"])
+        last = self._last
+        shared = next(
+            (n for n, (old, new) in enumerate(zip(last.parts, parts, strict=False)) if old != new),
+            min(len(parts), len(last.parts)),
+        )
+        added = tuple(_estimate(part) for part in parts[shared:])
+        known = last.total if shared == len(last.parts) else round(sum(last.estimates[:shared]) * self.ratio)
+        # New text may tokenise worse than the old did, so a ratio in our favour is not applied to it.
+        fresh = round(sum(added) * max(self.ratio, 1))
+        return Size(parts, last.estimates[:shared] + added, known + fresh, fresh)
+
+    def record(self, size: Size, reported: int) -> None:
+        """Make this request the one that the next is measured against."""
+        ratio = reported / max(sum(size.estimates), 1)
+        believed = _PLAUSIBLE[0] <= ratio <= _PLAUSIBLE[1]
+        if believed:
+            self.ratio = ratio
+        self._last = Size(size.parts, size.estimates, reported if believed else size.total, size.fresh)
+
+    def record_speed(self, tokens_read: int, seconds: float) -> None:
+        if tokens_read >= 64 and seconds > 0:  # fewer measure only the latency
+            speed = tokens_read / seconds
+            self.reading_speed = (speed + self.reading_speed) / 2 if self.reading_speed else speed
+
+
+def _estimate(part: object) -> int:
+    if not isinstance(part, dict):
+        return _TOOL_PREAMBLE + tokens.estimate(json.dumps(part, ensure_ascii=False)) if part else 0
+    total = _PER_MESSAGE
+    for key, value in part.items():
+        if key == "content" and isinstance(value, list):
+            total += sum(tokens.estimate(piece["text"]) if "text" in piece else _PER_IMAGE for piece in value)
+        elif key == "tool_calls":
+            total += sum(20 + tokens.estimate(call["function"]["arguments"]) for call in value)
+        elif key != "role":
+            total += tokens.estimate(value)
+    return total

@@ -1,0 +1,27 @@
+"""What to ask the model, before any protocol has touched it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from agentcli.messages import AssistantMessage, Message, ToolSpec
+
+
+@dataclass(frozen=True)
+class Prompt:
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+    # For the json protocol: the actions open at this step, each with the values that its parameters may
+    # take. None opens them all. This only shapes the grammar, so it costs neither tokens nor the cache.
+    choices: Mapping[str, Mapping[str, Sequence[str]]] | None = None
+    max_tokens: int | None = None
+    think: str | None = None  # overrides the setting
+    aside: bool = False  # not a step of the chat
+    quiet: str = ""  # if set, the text is not streamed; this names what is being written instead
+    stop: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: AssistantMessage
+    cut_off: bool = False  # by the length limit

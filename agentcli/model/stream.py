@@ -1,0 +1,120 @@
+"""Putting a reply together from its chunks, whatever shape the server gives them."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from agentcli.events import Drafting, Progress, ReasoningDelta, TextDelta
+from agentcli.messages import Json, Usage
+
+_REASONING_FIELDS = ("reasoning_content", "reasoning")
+
+
+@dataclass
+class RawCall:
+    index: int | None
+    id: str
+    name: str = ""
+    pieces: list[str] = field(default_factory=list)
+    size: int = 0
+
+    @property
+    def arguments(self) -> str:
+        return "".join(self.pieces)
+
+
+class Assembly:
+    """Feed it chunks; it yields what is new in each, and holds the whole."""
+
+    def __init__(self) -> None:
+        self.reasoning_field = ""
+        self.finish_reason: str | None = None
+        self.usage: Usage | None = None
+        self.cache_reported = False
+        self.model: str | None = None
+        self._calls: list[RawCall] = []
+
+    @property
+    def calls(self) -> list[RawCall]:
+        return [call for call in self._calls if call.name or call.size]
+
+    def feed(self, chunk: Json) -> Iterator[TextDelta | ReasoningDelta | Drafting | Progress]:
+        self.model = _text(chunk.get("model")) or self.model
+        self._read_usage(chunk)
+        if progress := _object(chunk.get("prompt_progress")):
+            cached = _number(progress.get("cache"))
+            done, total = _number(progress.get("processed")) - cached, _number(progress.get("total")) - cached
+            yield Progress("Reading", max(done, 0), max(total, 0), "tokens")
+        for choice in _objects(chunk.get("choices"))[:1]:
+            self.finish_reason = _text(choice.get("finish_reason")) or self.finish_reason
+            delta = _object(choice.get("delta"))
+            if name := next((name for name in _REASONING_FIELDS if _text(delta.get(name))), None):
+                self.reasoning_field = name
+                yield ReasoningDelta(delta[name])
+            if text := _text(delta.get("content")):
+                yield TextDelta(text)
+            for piece in _objects(delta.get("tool_calls")):
+                call = self._add_to_call(piece)
+                yield Drafting(call.name or "a call", call.size)
+
+    def _add_to_call(self, piece: Json) -> RawCall:
+        function = _object(piece.get("function"))
+        name, arguments = _text(function.get("name")), function.get("arguments")
+        call = self._call_for(piece.get("index"), _text(piece.get("id")), name)
+        if name != call.name:  # some servers repeat the name, others send it in pieces
+            call.name += name
+        if arguments:
+            call.pieces.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
+            call.size += len(call.pieces[-1])
+        return call
+
+    def _call_for(self, index: Any, call_id: str, name: str) -> RawCall:
+        index = index if isinstance(index, int) else None
+        same_id = [
+            call for call in self._calls if call_id and call.id == call_id and index in (None, call.index)
+        ]
+        earlier = same_id or [call for call in self._calls if index in (None, call.index)]
+        # Some servers number every call 0, or none at all: then a name after whole arguments starts the next.
+        if earlier and not (name and _is_whole(earlier[-1].arguments)):
+            renamed = name and call_id and earlier[-1].id not in ("", call_id)
+            if not renamed:
+                return earlier[-1]
+        self._calls.append(RawCall(index, call_id))
+        return self._calls[-1]
+
+    def _read_usage(self, chunk: Json) -> None:
+        usage, timings = _object(chunk.get("usage")), _object(chunk.get("timings"))
+        if not usage:
+            return
+        cached = _object(usage.get("prompt_tokens_details")).get("cached_tokens", timings.get("cache_n"))
+        self.cache_reported = cached is not None
+        self.usage = Usage(
+            _number(usage.get("prompt_tokens")), _number(usage.get("completion_tokens")), _number(cached)
+        )
+
+
+def _is_whole(arguments: str) -> bool:
+    if not arguments.rstrip().endswith("}"):
+        return False
+    try:
+        json.loads(arguments)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def _number(value: Any) -> int:
+    return value if isinstance(value, int) else 0
+
+
+def _object(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _objects(value: Any) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

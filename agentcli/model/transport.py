@@ -1,0 +1,110 @@
+"""Sending one chat request through the OpenAI SDK and yielding its chunks."""
+
+import json
+import logging
+from collections.abc import AsyncGenerator
+from typing import TYPE_CHECKING, Any
+
+from agentcli.messages import Json
+from agentcli.model import faults
+from agentcli.model.api import Api, unreachable
+from agentcli.model.faults import Fault, Kind
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+_log = logging.getLogger(__name__)
+_CONNECT_SECONDS = 10
+_OUR_HEADERS = {
+    "host",
+    "accept",
+    "accept-encoding",
+    "connection",
+    "content-length",
+    "content-type",
+    "user-agent",
+}
+
+
+class Transport:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._client: AsyncOpenAI | None = None
+
+    async def chunks(self, body: Json) -> AsyncGenerator[Json, None]:
+        import openai
+
+        content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace")
+        _log.debug("request %s", content)
+        try:
+            # Bytes through `post`: `chat.completions.create` walks the whole history's types on each request.
+            stream = await self._sdk().post(
+                "/chat/completions",
+                cast_to=object,
+                content=content,
+                options={"headers": {"Content-Type": "application/json"}},
+                stream=True,
+                stream_cls=openai.AsyncStream[object],
+            )
+        except openai.APIStatusError as error:
+            reply = error.response
+            raise faults.from_reply(
+                reply.status_code, reply.text, reply.headers.get("retry-after")
+            ) from error
+        except openai.APIConnectionError as error:
+            raise self._not_answered(error.__cause__ or error) from error
+        try:
+            async with stream:
+                if "application/json" in stream.response.headers.get("content-type", ""):
+                    yield _as_chunk(await stream.response.aread())
+                    return
+                async for chunk in stream:
+                    _log.debug("chunk %s", chunk)
+                    if isinstance(chunk, dict):
+                        yield chunk
+        except openai.APIError as error:
+            if error.body is None:
+                raise Fault(Kind.DROPPED, "The connection dropped in mid-reply") from error
+            raise faults.from_reply(200, error.body) from error
+        except ValueError as error:
+            raise Fault(Kind.DROPPED, "The server's reply broke off, or is not JSON") from error
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.close()
+
+    def _not_answered(self, error: BaseException) -> Fault:
+        if "Connect" in type(error).__name__:
+            return unreachable(self._api.address, error)
+        return Fault(Kind.DROPPED, "The server closed the connection without a reply")
+
+    def _sdk(self) -> "AsyncOpenAI":
+        import openai
+
+        if self._client is None:
+            hooks = {"request": [self._send_only_our_headers]}
+            self._client = openai.AsyncOpenAI(
+                base_url=f"{self._api.address.root}/v1",
+                api_key="unused",  # left out, the SDK would take OPENAI_API_KEY
+                max_retries=0,  # a blind retry repeats a prefill of minutes
+                timeout=openai.Timeout(None, connect=_CONNECT_SECONDS),
+                http_client=openai.DefaultAsyncHttpx2Client(
+                    event_hooks=hooks, **self._api.address.client_options
+                ),
+            )
+        return self._client
+
+    async def _send_only_our_headers(self, request: Any) -> None:
+        """The SDK adds headers from OPENAI_* variables, which are meant for another company's servers."""
+        for name in set(request.headers) - _OUR_HEADERS:
+            del request.headers[name]
+        if self._api.token:
+            request.headers["Authorization"] = f"Bearer {self._api.token}"
+
+
+def _as_chunk(data: bytes) -> Json:
+    """A reply that came whole, though a stream was asked for."""
+    body = json.loads(data)
+    if not isinstance(body, dict) or not body.get("choices"):
+        raise faults.from_reply(200, body)
+    return body | {"choices": [choice | {"delta": choice.get("message")} for choice in body["choices"]]}

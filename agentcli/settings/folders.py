@@ -1,0 +1,46 @@
+"""Where the user's settings and data live. Nothing of ours is ever kept in a project."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Folders:
+    config: Path
+    data: Path
+    cache: Path
+
+    @classmethod
+    def of(cls, environment: Mapping[str, str]) -> "Folders":
+        if home := environment.get("AGENTCLI_HOME"):
+            root = Path(home).expanduser().resolve()
+            return cls(root, root, root / "cache")
+        import platformdirs
+
+        found = platformdirs.PlatformDirs("agentcli", appauthor=False)
+        return cls(found.user_config_path, found.user_data_path, found.user_cache_path)
+
+    @property
+    def config_file(self) -> Path:
+        return self.config / "config.toml"
+
+    @property
+    def chats(self) -> Path:
+        return self.data / "chats"
+
+    @property
+    def models(self) -> Path:
+        return self.cache / "models"
+
+    @property
+    def logs(self) -> Path:
+        return self.data / "logs"
+
+
+def project_key(root: Path) -> str:
+    """A file name that stands for a project folder."""
+    readable = "".join(c if c.isascii() and c.isalnum() else "-" for c in root.name)[:40]
+    return f"{readable}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:12]}"

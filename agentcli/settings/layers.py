@@ -1,0 +1,190 @@
+"""Reading settings in layers: defaults, the user's file, the project's, variables, flags."""
+
+import codecs
+import json
+import tomllib
+import typing
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from agentcli.errors import UsageError
+from agentcli.settings.folders import Folders
+from agentcli.settings.schema import Mode, Settings, Tuning
+
+PROJECT_FILE = Path(".agentcli/config.toml")
+_VARIABLES = {"LM_API_TOKEN": "api_key"} | {f"AGENTCLI_{key.upper()}": key for key in Settings.model_fields}
+# scripts/start changes a default this way, so that the user's own file still wins.
+_LAUNCHER = {"AGENTCLI_DEFAULT_EMBEDDED": "embedded"}
+_FILE_LIMIT = 1_000_000
+_ADD_UP = {"add_dir"}
+_PROMPTS = ("system", "append_system")
+# What an untrusted project may set. Anything else could run code, loosen policy or move the server.
+_HARMLESS = {"think", "protocol", "tools", "max_steps", "command_timeout"}
+
+
+@dataclass(frozen=True)
+class Layer:
+    source: str
+    values: dict[str, Any]
+    folder: Path  # what its relative paths start from
+
+
+@dataclass(frozen=True)
+class Config:
+    settings: Settings
+    folders: Folders
+    sources: dict[str, str]  # key -> the layer that set it
+    pinned: frozenset[str]  # keys set for this run, by a variable or a flag
+    warnings: tuple[str, ...]
+
+    def changed(self, **values: Any) -> "Config":
+        """With settings that the user changed in mid-chat."""
+        sources = self.sources | dict.fromkeys(values, "this chat")
+        settings = self.settings.model_copy(update=values)
+        return Config(settings, self.folders, sources, self.pinned | values.keys(), self.warnings)
+
+
+def load(root: Path, environment: Mapping[str, str], flags: Mapping[str, Any]) -> Config:
+    folders = Folders.of(environment)
+    user = _from_file(folders.config_file, folders.config)
+    project = _from_file(root / PROJECT_FILE, root)
+    this_run = [
+        *_from_variables(environment, root, _VARIABLES),
+        _checked(Layer("a flag", dict(flags), root), _as_flag),
+    ]
+    launcher = _from_variables(environment, root, _LAUNCHER)
+    own = _merge([user, *this_run])[0]
+    warnings = []
+    if not own.trust:
+        project, ignored = _without_trust(project, own.mode)
+        if ignored:
+            warnings.append(
+                f"Ignored in {PROJECT_FILE.as_posix()}: {', '.join(ignored)}. --trust accepts them."
+            )
+    settings, sources = _merge([*launcher, user, project, *this_run])
+    pinned = frozenset(key for layer in this_run for key in layer.values)
+    return Config(settings, folders, sources, pinned, tuple(warnings))
+
+
+def _merge(layers: Iterable[Layer]) -> tuple[Settings, dict[str, str]]:
+    values: dict[str, Any] = {}
+    sources: dict[str, str] = {}
+    for layer in layers:
+        for key, value in layer.values.items():
+            values[key] = _combine(key, values.get(key), _with_paths(key, value, layer))
+            adds = key in sources and (key in _ADD_UP or key == "models")
+            sources[key] = f"{sources[key]}, {layer.source}" if adds else layer.source
+    return Settings.model_validate(values), sources
+
+
+def _combine(key: str, earlier: Any, later: Any) -> Any:
+    if earlier is not None and key in _ADD_UP:
+        return [*earlier, *later]
+    if earlier is not None and key == "models":
+        return earlier | {pattern: earlier.get(pattern, {}) | table for pattern, table in later.items()}
+    return later
+
+
+def _with_paths(key: str, value: Any, layer: Layer) -> Any:
+    if key in _PROMPTS and value.startswith("@"):
+        return _read(layer.folder / Path(value[1:]).expanduser())
+    if key == "add_dir":
+        return [str((layer.folder / Path(path).expanduser()).resolve()) for path in value]
+    return value
+
+
+def _without_trust(project: Layer, own_mode: Mode) -> tuple[Layer, list[str]]:
+    modes = typing.get_args(Mode)
+
+    def harmless(key: str, value: Any) -> bool:
+        if key == "mode":
+            return modes.index(value) <= modes.index(own_mode)
+        if key == "models":
+            return not any("extra_body" in table for table in value.values())
+        return key in _HARMLESS or (key in _PROMPTS and not value.startswith("@"))
+
+    kept = {key: value for key, value in project.values.items() if harmless(key, value)}
+    return Layer(project.source, kept, project.folder), [key for key in project.values if key not in kept]
+
+
+def _from_file(path: Path, folder: Path) -> Layer:
+    try:
+        values = tomllib.loads(_read(path)) if path.is_file() else {}
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}. Mend that line, or remove the file.") from None
+    return _checked(Layer(str(path), values, folder), lambda key: f"{key} in {path}")
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_FILE_LIMIT + 1)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot read {path}: {error.strerror}. Check the path and its permissions."
+        ) from None
+    if len(data) > _FILE_LIMIT:
+        raise UsageError(f"{path} is over 1 MB, too large for settings or a prompt. Check the path.")
+    # What Notepad and PowerShell write: UTF-8 or UTF-16 with a BOM, or the Western code page.
+    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _from_variables(environment: Mapping[str, str], root: Path, names: Mapping[str, str]) -> list[Layer]:
+    return [
+        _checked(Layer(name, {key: _parse_variable(key, environment[name])}, root), name.format)
+        for name, key in names.items()
+        if environment.get(name)
+    ]
+
+
+def _parse_variable(key: str, text: str) -> Any:
+    kind = typing.get_origin(Settings.model_fields[key].annotation)
+    if kind not in (list, dict):
+        return text
+    try:
+        return (
+            json.loads(text) if text.lstrip().startswith(("[", "{")) else [p.strip() for p in text.split(",")]
+        )
+    except ValueError:
+        return text  # validation says what was expected
+
+
+def _as_flag(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+def _checked(layer: Layer, name: Callable[[str], str]) -> Layer:
+    """The layer with its values converted, or an error that says where the bad one stands."""
+    if not layer.values:
+        return layer
+    try:
+        values = Settings.model_validate(layer.values).model_dump(exclude_unset=True)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = [str(part) for part in problem["loc"]]
+        if problem["type"] == "extra_forbidden":
+            raise UsageError(f"Unknown setting {name('.'.join(place))}. {_suggest(place)}") from None
+        given = "" if place[0] == "api_key" else f", not {problem['input']!r}"
+        raise UsageError(f"Bad value for {name('.'.join(place))}: {problem['msg'].lower()}{given}.") from None
+    return Layer(layer.source, values, layer.folder)
+
+
+def _suggest(place: list[str]) -> str:
+    table: type[BaseModel] = Tuning if place[0] == "models" and len(place) > 1 else Settings
+    key = place[-1]
+    if table is Settings and key in Tuning.model_fields:
+        return 'It belongs in a [models."*"] table.'
+    if table is Tuning and key in Settings.model_fields:
+        return "It belongs above the first [table] of the file."
+    nearest = get_close_matches(key.lower(), list(table.model_fields), n=1, cutoff=0.5)
+    return f"Did you mean {nearest[0]}?" if nearest else "`agentcli config` lists them all."

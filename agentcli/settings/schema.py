@@ -1,0 +1,79 @@
+"""Every setting, with its default and the sentence that documents it."""
+
+from fnmatch import fnmatchcase
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Mode = Literal["plan", "ask", "edit", "auto"]  # from the strictest to the loosest
+ProtocolName = Literal["auto", "native", "text", "json"]
+Think = Literal["off", "low", "medium", "high"]
+
+
+def _about(description: str, default: Any = None, **limits: Any) -> Any:
+    return Field(default, description=description, **limits)
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+
+
+class Tuning(_Table):
+    """One `[models."pattern"]` table. What is unset is left to the server."""
+
+    temperature: float | None = Field(None, ge=0)
+    top_p: float | None = Field(None, gt=0, le=1)
+    top_k: int | None = None
+    max_tokens: int | None = Field(None, gt=0)
+    think: Think | None = None
+    protocol: ProtocolName | None = None
+    context: int | None = Field(None, gt=0)
+    extra_body: dict[str, Any] = {}
+
+
+class Settings(_Table):
+    base_url: str | None = _about("The server. Unset, agentcli looks for one on this machine.")
+    api_key: str | None = _about("The server's token. LM_API_TOKEN is read too.")
+    discovery_ports: list[int] = _about("Where to look for a server.", [1234, 8080, 9931, 11434, 8000])
+    model: str | None = _about("The model. Unset, the loaded chat model.")
+    context: int | None = _about("The window in tokens. Unset, what the model is loaded with.", gt=0)
+    embedded: Literal["ask", "auto", "always", "never"] = _about(
+        "When to use the built-in engine: ask, auto (with no server), always or never.", "ask"
+    )
+    protocol: ProtocolName = _about("How calls travel: auto, native, text or json.", "auto")
+    think: Think | None = _about("How hard the model thinks: off, low, medium or high.")
+    retry_seconds: float = _about("How long to wait in all for a server that is busy or down.", 60, ge=0)
+
+    mode: Mode = _about("What runs unasked: ask, edit, auto or plan.", "ask")
+    yes: bool = _about("Answer yes to every approval.", False)
+    add_dir: list[str] = _about("Other folders that file tools may reach.", [])
+    trust: bool = _about("Accept the project's code and looser settings.", False)
+
+    system: str | None = _about("Replace the system prompt; @FILE reads a file.")
+    append_system: str | None = _about("Extend the system prompt; @FILE reads a file.")
+    tools: list[str] = _about('Tool groups to offer from the start, or "all".', [])
+    max_steps: int = _about("Model replies in one turn.", 100, gt=0)
+    command_timeout: float = _about(
+        "Seconds that a command may run, unless the model asks for more.", 60, gt=0
+    )
+
+    output: Literal["text", "json", "stream-json"] = _about(
+        "What -p prints: text, json or stream-json.", "text"
+    )
+    no_input: bool = _about("Never ask; refuse what needs an approval.", False)
+    timeout: float | None = _about("End a -p run as unfinished after this many seconds.", gt=0)
+    no_save: bool = _about("Keep no chat.", False)
+    debug: bool = _about("Log every request and reply, and show tracebacks.", False)
+
+    models: dict[str, Tuning] = _about("Sampling and thinking for the models that match a pattern.", {})
+
+    def tuning_for(self, model: str, *, pinned: frozenset[str] = frozenset()) -> Tuning:
+        """General settings, then each matching table in order, then the keys `pinned` by a flag."""
+        general: dict[str, Any] = {"think": self.think, "protocol": self.protocol, "context": self.context}
+        merged = dict(general)
+        # "qwen*" should match "unsloth/Qwen3.5-9B" and "/models/qwen3.gguf" alike.
+        names = (model.lower(), model.lower().replace("\\", "/").rpartition("/")[2])
+        for pattern, table in self.models.items():
+            if any(fnmatchcase(name, pattern.lower()) for name in names):
+                merged |= table.model_dump(exclude_unset=True)
+        return Tuning.model_construct(**merged | {key: general[key] for key in pinned & general.keys()})

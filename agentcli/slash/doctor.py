@@ -1,0 +1,93 @@
+"""Checking the set-up, and saying how to mend each failure."""
+
+import shutil
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Literal
+
+from agentcli.agent.session import Session
+from agentcli.agent.turn import Ending, Turn
+from agentcli.errors import AgentError
+from agentcli.events import Progress, Status
+from agentcli.messages import UserMessage
+from agentcli.model.client import Model
+from agentcli.model.prompt import Prompt
+
+_ROOMY = 16384
+_MARKS = {"ok": "✓", "warning": "!", "failed": "✗"}
+_PROGRAMS = {
+    "git": ("git", "Without it there is no /review or /commit. Get it from git-scm.com."),
+    "ripgrep": ("rg", "Searches work without it, more slowly. Install the ripgrep package."),
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: Literal["ok", "warning", "failed"]
+    text: str
+
+
+async def doctor(session: Session, turn: Turn) -> Ending:
+    checks = [check async for check in _model_checks(session, turn)] + _machine_checks()
+    report = "\n".join(f"{_MARKS[check.state]} {check.name:<10} {check.text}" for check in checks)
+    return Ending(Status.ERROR if any(check.state == "failed" for check in checks) else Status.DONE, report)
+
+
+async def _model_checks(session: Session, turn: Turn) -> AsyncIterator[Check]:
+    stage = "server"
+    try:
+        server = await session.link.server(turn, engine=session.config.settings.embedded == "always")
+        await session.link.listed(server, turn)
+        yield Check(stage, "ok", server.title)
+        stage = "model"
+        model = await session.link.model(turn)
+        yield Check(stage, "ok", model.info.id)
+        yield _window(model)
+        stage = "tool call"
+        yield await _tool_call(session, model, turn)
+    except AgentError as error:
+        yield Check(stage, "failed", str(error))
+
+
+def _window(model: Model) -> Check:
+    if not (model.info.context or model.tuning.context):
+        return Check(
+            "window", "warning", f"The server does not say, so {model.window:,} is assumed. Pass --context."
+        )
+    if model.window < min(_ROOMY, model.info.ceiling or _ROOMY):
+        return Check("window", "warning", f"Only {model.window:,} tokens. {model.server.longer_context}")
+    return Check("window", "ok", f"{model.window:,} tokens")
+
+
+async def _tool_call(session: Session, model: Model, turn: Turn) -> Check:
+    """The call is only looked at, never run."""
+    turn.emit(Progress("Asking the model for a tool call"))
+    question = UserMessage("Read the file notes.txt.")
+    tools = [session.toolbox.find("read_file").spec]
+    prompt = Prompt(
+        "Use the tools.", [question], tools, max_tokens=500, think="off", aside=True, quiet="a call"
+    )
+    calls = (await model.reply(prompt, turn)).message.calls
+    if any(call.name == "read_file" and "path" in call.arguments for call in calls):
+        return Check("tool call", "ok", f"made, with the {model.protocol} protocol")
+    other = {"native": "--protocol text", "text": "--protocol json"}.get(model.protocol, "--protocol text")
+    advice = f"Try {other}, or a model trained for tools."
+    return Check("tool call", "failed", f"None was made with the {model.protocol} protocol. {advice}")
+
+
+def _machine_checks() -> list[Check]:
+    from agentcli.engine import models
+
+    checks = [
+        Check(name, "ok", path)
+        if (path := shutil.which(program))
+        else Check(name, "warning", f"Not found. {fix}")
+        for name, (program, fix) in _PROGRAMS.items()
+    ]
+    if models.installed():
+        return [*checks, Check("embedded", "ok", "the built-in engine is installed")]
+    return [
+        *checks,
+        Check("embedded", "warning", f"No built-in engine. Add it with: {models.install_command()}"),
+    ]

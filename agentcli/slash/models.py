@@ -1,0 +1,43 @@
+"""Listing the server's models."""
+
+from agentcli.agent.session import Session
+from agentcli.agent.turn import Ending, Turn
+from agentcli.connect.link import Link
+from agentcli.model import choice
+from agentcli.model.servers import ModelInfo
+from agentcli.slash.tables import columns
+
+
+async def list_models(session: Session, turn: Turn) -> Ending:
+    link = session.link
+    server = await link.server(turn, engine=session.config.settings.embedded == "always")
+    models = [await server.describe(model) for model in await link.listed(server, turn)]
+    if not models:
+        return Ending(answer=f"{server.title} has no models. Download one there, or use --embedded.")
+    rows = [
+        _row(model, link) for model in sorted(models, key=lambda model: (not model.chat, not model.loaded))
+    ]
+    return Ending(
+        answer=f"{server.title}\n{columns([('model', 'state', 'window', 'size', 'protocol'), *rows])}"
+    )
+
+
+async def reset_models(session: Session, turn: Turn) -> Ending:
+    name = session.config.settings.model
+    session.link.learned.forget(name)
+    return Ending(answer=f"Forgot what was learned about {name or 'every model'}.")
+
+
+def _row(model: ModelInfo, link: Link) -> tuple[str, ...]:
+    state = {True: "loaded", False: "not loaded", None: ""}[model.loaded]
+    window = f"{model.context:,}" if model.context else f"up to {model.ceiling:,}" if model.ceiling else ""
+    size = f"{model.size_bytes / 1e9:.1f} GB" if model.size_bytes else ""
+    return model.id, state, window, size, _protocol(model, link) if model.chat else "(embeddings)"
+
+
+def _protocol(model: ModelInfo, link: Link) -> str:
+    if (fixed := link.tuning(model.id).protocol) not in (None, "auto"):
+        return f"{fixed} (set)"
+    if learned := link.learned.about(model.id).get("protocol"):
+        return f"{learned} (learned; --reset forgets)"
+    return choice.first_choice(model)

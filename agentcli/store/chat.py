@@ -1,0 +1,97 @@
+"""A chat: an append-only log whose entries form a tree, saved as it grows."""
+
+import secrets
+import time
+from pathlib import Path
+
+from agentcli.messages import AssistantMessage, Item, Json, Result, ToolMessage, UserMessage
+from agentcli.store import entries, private
+from agentcli.store.entries import Entry
+
+FORMAT = 1
+LOG = "chat.jsonl"
+
+
+class Chat:
+    """`folder` holds the log and whatever else belongs to this chat, such as long results."""
+
+    def __init__(self, folder: Path, header: Json) -> None:
+        self.folder = folder
+        self.header = header
+        self.branch: list[Entry] = []  # from the first entry to the latest, along parents
+        self.save_error: OSError | None = None
+        self._all: dict[str, Entry] = {}
+        self._unsaved: list[Json] = [header | {"format": FORMAT}]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Chat":
+        chat = cls(folder, {})
+        chat._unsaved = []
+        last: Entry | None = None
+        for record in private.read_lines(folder / LOG):
+            if "format" in record:
+                private.check_format(record, FORMAT, folder / LOG)
+                chat.header = record
+            elif (entry := entries.decode(record)) and entry.id not in chat._all:
+                if entry.parent is not None and entry.parent not in chat._all:
+                    # Its parent's line was damaged: join it to the line before, so the rest is not lost.
+                    entry = Entry(entry.id, last.id if last else None, entry.time, entry.item)
+                last = chat._all[entry.id] = entry
+        chat.branch = chat._path_to(last.id if last else None)
+        return chat
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @property
+    def results(self) -> Path:
+        return self.folder / "results"
+
+    @property
+    def items(self) -> list[Item]:
+        return [entry.item for entry in self.branch]
+
+    def append(self, item: Item) -> Entry:
+        parent = self.branch[-1].id if self.branch else None
+        entry = Entry(secrets.token_hex(6), parent, round(time.time(), 3), item)
+        self._all[entry.id] = entry
+        self.branch.append(entry)
+        self._save(entries.encode(entry))
+        return entry
+
+    def settle(self, said: str = "") -> None:
+        """Close a turn that was cut short, so that the next request extends the last one."""
+        answered: set[str] = set()
+        for entry in reversed(self.branch):
+            item = entry.item
+            if isinstance(item, ToolMessage):
+                answered.add(item.call_id)
+            elif isinstance(item, AssistantMessage | UserMessage):
+                break
+        else:
+            return
+        if isinstance(item, AssistantMessage) and not item.calls and not said:
+            return
+        for call in item.calls if isinstance(item, AssistantMessage) else ():
+            if call.id not in answered:
+                stopped = Result("Error: interrupted before it finished.", ok=False, summary="interrupted")
+                self.append(ToolMessage(call.id, call.name, stopped))
+        self.append(AssistantMessage(said, stopped=True))
+
+    def _path_to(self, entry_id: str | None) -> list[Entry]:
+        path = []
+        while entry_id is not None:
+            path.append(self._all[entry_id])
+            entry_id = path[-1].parent
+        return path[::-1]
+
+    def _save(self, record: Json) -> None:
+        # On a full disk the chat goes on in memory, and is written out when there is room again.
+        self._unsaved.append(record)
+        try:
+            private.append_lines(self.folder / LOG, self._unsaved)
+        except OSError as error:
+            self.save_error = error
+        else:
+            self._unsaved, self.save_error = [], None

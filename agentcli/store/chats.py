@@ -1,0 +1,128 @@
+"""The shelf of saved chats: starting, listing and reopening them."""
+
+import secrets
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from agentcli.errors import UsageError
+from agentcli.settings.folders import project_key
+from agentcli.store import private
+from agentcli.store.chat import FORMAT, LOG, Chat
+
+Origin = Literal["repl", "print"]
+_LOCK = "lock"
+
+
+@dataclass(frozen=True)
+class Listing:
+    id: str
+    project: str
+    origin: str
+    updated: float
+    title: str
+
+
+class Shelf:
+    """Holds the lock of the open chat. With `keep=False` chats are written to a temporary folder."""
+
+    def __init__(self, folder: Path, *, keep: bool = True) -> None:
+        self.folder = folder
+        self.keep = keep
+        self._held = ExitStack()
+
+    def start(self, project: Path, origin: Origin) -> Chat:
+        self.close()
+        chat = Chat(self._new_folder(project), {"project": str(project), "origin": origin})
+        self._lock(chat.folder)
+        return chat
+
+    def open(self, chat_id: str, project: Path) -> Chat:
+        """Reopen a chat. One that another agentcli has open is copied, so that neither disturbs the other."""
+        folder = self._find(chat_id)
+        # Refuse a newer format before letting go of the present chat.
+        private.check_format(next(private.read_lines(folder / LOG), {}), FORMAT, folder / LOG)
+        self.close()
+        if not self.keep or not self._lock(folder):
+            copy = self._new_folder(project)
+            private.make_folder(copy.parent)
+            shutil.copytree(folder, copy, ignore=shutil.ignore_patterns(_LOCK))
+            folder = copy
+            self._lock(folder)
+        chat = Chat.read(folder)
+        chat.settle()
+        return chat
+
+    def listed(self, project: Path | None = None) -> Iterator[Listing]:
+        """A project's chats, or everyone's, the latest first."""
+        logs = []
+        for log in self.folder.glob(f"{project_key(project) if project else '*'}/*/{LOG}"):
+            with suppress(OSError):
+                logs.append((log.stat().st_mtime, log))
+        for updated, log in sorted(logs, reverse=True):
+            with suppress(OSError):
+                yield _listing(log, updated)
+
+    def latest(self, project: Path, prefer: Origin | None = None) -> str:
+        first = None
+        for listing in self.listed(project):
+            if prefer in (None, listing.origin):
+                return listing.id
+            first = first or listing.id
+        if first is None:
+            raise UsageError("There is no earlier chat in this folder. Start one without -c.")
+        return first
+
+    def close(self) -> None:
+        self._held.close()
+
+    def _find(self, chat_id: str) -> Path:
+        folders = [
+            log.parent for log in self.folder.glob(f"*/*/{LOG}") if log.parent.name.startswith(chat_id)
+        ]
+        if len(folders) != 1:
+            problem = "Several chats start with" if folders else "No chat has the id"
+            raise UsageError(f"{problem} {chat_id!r}. `agentcli chats` lists them.")
+        return folders[0]
+
+    def _new_folder(self, project: Path) -> Path:
+        chat_id = f"{time.strftime('%y%m%d')}-{secrets.token_hex(4)}"
+        if self.keep:
+            return self.folder / project_key(project) / chat_id
+        scratch = self._held.enter_context(
+            tempfile.TemporaryDirectory(prefix="agentcli-", ignore_cleanup_errors=True)
+        )
+        return Path(scratch).resolve() / chat_id
+
+    def _lock(self, folder: Path) -> bool:
+        from filelock import FileLock, Timeout
+
+        try:
+            lock = FileLock(private.make_folder(folder) / _LOCK, timeout=0, thread_local=False)
+            lock.acquire()
+        except Timeout:
+            return False
+        except OSError:
+            return True  # nothing can be saved here either, and the chat reports that
+        self._held.callback(_release, lock.release, folder)
+        return True
+
+
+def _release(unlock: Callable[[], None], folder: Path) -> None:
+    unlock()
+    if not (folder / LOG).exists():
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _listing(log: Path, updated: float) -> Listing:
+    records = list(islice(private.read_lines(log), 12))
+    header = records[0] if records else {}
+    title = next((str(record.get("text", "")) for record in records if record.get("type") == "user"), "")
+    project, origin = str(header.get("project", "")), str(header.get("origin", ""))
+    return Listing(log.parent.name, project, origin, updated, " ".join(title[:300].split()))

@@ -1,0 +1,131 @@
+"""The command line's flags. Kept light: `--version` and `--help` import nothing else."""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from agentcli import __version__
+from agentcli.errors import UsageError
+
+SUBCOMMANDS = {
+    "doctor": "check the set-up, and say how to fix it",
+    "models": "list the server's models; --reset forgets what was learned of them",
+    "config": "show each setting and its source; `config edit` opens the file",
+}
+
+# Each of these is also a setting, named with underscores. A flag without a value is a switch.
+SETTING_FLAGS: dict[str, list[tuple[str, str | None, str]]] = {
+    "model": [
+        ("--base-url", "URL", "the server (default: look on this machine)"),
+        ("--model", "NAME", "default: the loaded chat model"),
+        ("--context", "TOKENS", "default: the length it is loaded with"),
+        ("--embedded", None, "run the model in the built-in engine"),
+        ("--protocol", "KIND", "how calls travel: auto, native, text or json"),
+        ("--think", "LEVEL", "off, low, medium or high"),
+        ("--system", "TEXT", "replace the system prompt; @FILE reads a file"),
+        ("--append-system", "TEXT", "extend the system prompt"),
+        ("--tools", "GROUP,…", "offer these tool groups, or all, from the start"),
+    ],
+    "permissions": [
+        ("--mode", "MODE", "ask (default), edit, auto or plan"),
+        ("--yes", None, "answer yes to every approval"),
+        ("--add-dir", "DIR", "let file tools reach another folder"),
+        ("--trust", None, "accept this project's .agentcli/ for this run"),
+    ],
+    "scripts": [
+        ("--output", "FORMAT", "text, json or stream-json"),
+        ("--no-input", None, "never ask"),
+        ("--timeout", "SECONDS", "end as unfinished after this long"),
+        ("--no-save", None, "keep no chat"),
+        ("--max-steps", "N", "model replies in one turn (default 100)"),
+        ("--debug", None, "log requests, replies and tracebacks"),
+    ],
+}
+_REPEATABLE = {"--add-dir", "--tools"}
+
+
+@dataclass(frozen=True)
+class Arguments:
+    subcommand: str | None
+    words: list[str]  # the task, or what follows the subcommand
+    settings: dict[str, Any]
+    folder: str
+    print_mode: bool
+    carry_on: bool
+    resume: str | None  # empty: pick from a list
+    reset: bool
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message[0].upper()}{message[1:]}. See agentcli --help.")
+
+
+def parse(argv: Sequence[str]) -> Arguments:
+    parser = build_parser()
+    # Whatever follows "--" is the task, dashes and all.
+    flags, literal = (argv[: argv.index("--")], argv[argv.index("--") + 1 :]) if "--" in argv else (argv, [])
+    found, unknown = parser.parse_known_intermixed_args(flags)
+    if unknown:
+        raise UsageError(f"Unknown flag {unknown[0]}. {_nearest(unknown[0])}")
+    values = vars(found)
+    words = values.pop("words")
+    subcommand = words.pop(0) if words and words[0] in SUBCOMMANDS and not found.print_mode else None
+    if found.reset and subcommand != "models":
+        raise UsageError("--reset goes with `agentcli models`.")
+    own = {name: values.pop(name) for name in ("folder", "print_mode", "carry_on", "resume", "reset")}
+    if "embedded" in values:
+        values["embedded"] = "always"
+    if "tools" in values:
+        values["tools"] = [
+            name.strip() for listed in values["tools"] for name in listed.split(",") if name.strip()
+        ]
+    return Arguments(subcommand, [*words, *literal], values, **own)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    subcommands = "\n".join(f"  {name:<8}{does}" for name, does in SUBCOMMANDS.items())
+    parser = _Parser(
+        prog="agentcli",
+        usage="agentcli [-p] [TASK] [flags]\n       agentcli COMMAND [flags]",
+        description=f"A coding agent for the model on your own machine.\n\ncommands:\n{subcommands}",
+        formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, max_help_position=26),
+        allow_abbrev=False,
+    )
+    parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
+    parser.add_argument("-p", "--print", dest="print_mode", action="store_true", help="one turn, then exit")
+    earlier = parser.add_mutually_exclusive_group()
+    earlier.add_argument(
+        "-c", "--continue", dest="carry_on", action="store_true", help="this folder's last chat"
+    )
+    earlier.add_argument(
+        "-r", "--resume", nargs="?", const="", metavar="ID", help="a chat by id, or from a list"
+    )
+    parser.add_argument("-C", dest="folder", default=".", metavar="DIR", help="work in this folder")
+    parser.add_argument("--reset", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--version", action="version", version=f"agentcli {__version__}", help="show the version"
+    )
+    for title, flags in SETTING_FLAGS.items():
+        group = parser.add_argument_group(title)
+        for flag, value, does in flags:
+            kind: dict[str, Any] = {"action": "store_true"}
+            if value:
+                kind = {"action": "append" if flag in _REPEATABLE else "store", "metavar": value}
+            group.add_argument(flag, default=argparse.SUPPRESS, help=does, **kind)
+    return parser
+
+
+def _nearest(flag: str) -> str:
+    from difflib import get_close_matches
+
+    known = [name for flags in SETTING_FLAGS.values() for name, _, _ in flags]
+    close = get_close_matches(
+        flag.partition("=")[0], [*known, "--print", "--continue", "--resume", "--version"], n=1
+    )
+    return (
+        f"Did you mean {close[0]}?"
+        if close
+        else "See agentcli --help; a task that starts with - goes after --."
+    )

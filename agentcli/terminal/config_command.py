@@ -1,0 +1,58 @@
+"""`agentcli config`: each value with its source, and the commented file."""
+
+import json
+import textwrap
+from typing import Any
+
+from agentcli.errors import UsageError
+from agentcli.settings.folders import Folders
+from agentcli.settings.layers import Config
+from agentcli.settings.schema import Settings
+from agentcli.slash.tables import columns
+from agentcli.store import private
+from agentcli.terminal import editor
+from agentcli.terminal.safe import one_line
+
+_EXAMPLES: dict[str, Any] = {
+    "base_url": "http://localhost:1234",
+    "context": 32768,
+    "think": "low",
+    "timeout": 600,
+}
+_TABLES = {
+    "models": """\
+[models."qwen*"]
+temperature = 0.6  # also top_p, top_k, max_tokens, think, protocol, context, extra_body""",
+}
+
+
+def show(config: Config) -> str:
+    values = config.settings.model_dump(exclude_defaults=False)
+    values["models"] = {
+        name: table.model_dump(exclude_unset=True) for name, table in config.settings.models.items()
+    }
+    rows = [(key, _shown(key, value), config.sources.get(key, "default")) for key, value in values.items()]
+    return f"{columns(rows)}\n\n`agentcli config edit` opens {config.folders.config_file}"
+
+
+def edit(folders: Folders) -> None:
+    """Needs no valid settings, since mending them is what it is for."""
+    if not folders.config_file.exists():
+        private.replace(folders.config_file, template().encode())
+    if not editor.open_file(folders.config_file):
+        raise UsageError(f"The editor failed. Set EDITOR, or open {folders.config_file} yourself.")
+
+
+def template() -> str:
+    parts = ["# agentcli's settings. Remove the # before a line to set it."]
+    for key, field in Settings.model_fields.items():
+        value = _EXAMPLES.get(key, "") if field.default is None else field.default
+        setting = _TABLES.get(key) or f"{key} = {json.dumps(value)}"
+        parts.append(f"## {field.description}\n{textwrap.indent(setting, '# ')}")
+    return "\n\n".join(parts) + "\n"
+
+
+def _shown(key: str, value: Any) -> str:
+    if value is None:
+        return "(unset)"
+    return "(hidden)" if key == "api_key" else one_line(json.dumps(value, ensure_ascii=False), 60)

@@ -1,0 +1,23 @@
+"""Events as JSON, for scripts. The names here are promised to them."""
+
+import re
+from dataclasses import asdict
+
+from agentcli.events import Event, Outcome
+from agentcli.messages import Json
+
+
+def result(outcome: Outcome) -> Json:
+    fields = asdict(outcome)
+    del fields["exit_code"]
+    if outcome.error is None:
+        del fields["error"]
+    return fields
+
+
+def event(happened: Event) -> Json:
+    if isinstance(happened, Outcome):
+        return {"type": "result"} | result(happened)
+    fields = asdict(happened)
+    fields.get("result", {}).pop("seen", None)  # bookkeeping
+    return {"type": re.sub(r"(?<!^)(?=[A-Z])", "_", type(happened).__name__).lower()} | fields

@@ -1,0 +1,20 @@
+"""Text from models, files and commands must reach the terminal as text, never as instructions to it."""
+
+import re
+
+# Controls other than tab and newline, lone surrogates, and the marks that reorder what is around them.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def visible(text: str) -> str:
+    return _UNSAFE.sub(_spelled, text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, width: int) -> str:
+    line = visible(" ".join(text[: width * 8].split()))
+    return line if len(line) <= width else line[: max(width - 1, 0)] + "…"
+
+
+def _spelled(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    return f"^{chr(code ^ 0x40)}" if code < 0x80 else f"<U+{code:04X}>"

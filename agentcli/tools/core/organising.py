@@ -1,0 +1,50 @@
+"""todo and load_tools, which touch only the chat."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+from agentcli.errors import ToolError
+from agentcli.events import Channel, Task, TasksChanged
+from agentcli.messages import Result
+from agentcli.policy.intents import Act
+from agentcli.tools.tool import tool
+from agentcli.tools.workbench import Workbench
+
+_MARKED = re.compile(r"\s*(?:[-*]\s+)?(?:\[(.?)\]\s*)?(.*)", re.DOTALL)
+_STATES: dict[str, Literal["doing", "done"]] = {"x": "done", "✓": "done", ">": "doing", "~": "doing"}
+MARKS = {"todo": "[ ]", "doing": "[>]", "done": "[x]"}
+
+
+@tool(group="core")
+def todo(items: list[str]) -> Act:
+    """Set the task list. Prefix [x] done, [>] doing."""
+    tasks = parse_tasks(items)
+    progress = f"{sum(task.state == 'done' for task in tasks)} of {len(tasks)} done"
+
+    async def show(channel: Channel) -> Result:
+        channel.emit(TasksChanged(tasks))
+        return Result(f"Task list saved: {progress}.", summary=progress)
+
+    return Act(show)
+
+
+@tool(group="core")
+def load_tools(bench: Workbench, group: str) -> Act:
+    """Get more tools:
+
+    The toolbox adds the catalogue of groups to this description.
+    """
+
+    async def load(channel: Channel) -> Result:
+        if bench.chat is None:
+            raise ToolError("there are no more tools to load here.")
+        names = ", ".join(bench.chat.load_group(group.strip()))
+        return Result(f"You can now call: {names}.", summary=names)
+
+    return Act(load)
+
+
+def parse_tasks(items: Iterable[object]) -> tuple[Task, ...]:
+    marked = (match for item in items if (match := _MARKED.fullmatch(str(item))) and match[2].strip())
+    return tuple(Task(match[2].strip(), _STATES.get((match[1] or "").lower(), "todo")) for match in marked)

@@ -1,0 +1,35 @@
+"""A line about the repository, for the start of a chat. GitPython's import alone would take longer."""
+
+import shutil
+from pathlib import Path
+
+from agentcli.workspace import process
+
+_SECONDS = 2
+_STATUS = ("git", "status", "--porcelain", "--ignore-submodules", ".")
+
+
+def describe(root: Path) -> str:
+    if not shutil.which("git"):
+        return "not installed"
+    head = process.capture(["git", "symbolic-ref", "--short", "-q", "HEAD"], cwd=root, timeout=_SECONDS)
+    if head.exit_code not in (0, 1):
+        return "no repository"
+    branch = f"branch {head.output.strip()[:60]}" if head.ok else "detached HEAD"
+    status = process.capture(_STATUS, cwd=root, env=harmless_environment(root), timeout=_SECONDS)
+    if not status.ok:
+        return branch
+    changed = status.output.count("\n")
+    return f"{branch}, {changed} uncommitted" if changed else f"{branch}, clean"
+
+
+def harmless_environment(root: Path) -> dict[str, str]:
+    """An environment in which looking at a repository cannot start a program that its settings name."""
+    query = ["git", "config", "-z", "--name-only", "--get-regexp", r"^filter\..*\.(clean|process|required)$"]
+    filters = process.capture(query, cwd=root, timeout=_SECONDS).output.split("\0")
+    # Variables rather than -c, which would misread a name with "=" in it.
+    variables = {"GIT_OPTIONAL_LOCKS": "0"}
+    for number, name in enumerate(["core.fsmonitor", *filter(None, filters)]):
+        variables |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": ""}
+        variables["GIT_CONFIG_COUNT"] = str(number + 1)
+    return process.environment(**variables)
