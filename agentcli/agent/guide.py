@@ -1,5 +1,6 @@
 """Leading the weakest models through a turn: narrowing each step, then asking for a file's text apart."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -13,6 +14,9 @@ from agentcli.model.protocols.forced_json import ANSWER
 from agentcli.workspace.listing import survey
 
 _MAX_PATHS = 200  # a longer list makes the grammar slow
+_QUESTION = re.compile(
+    r"\s*(what|which|who|where|when|why|how|is|are|does|do|did|explain|describe|tell me)\b", re.I
+)
 
 
 class Guide:
@@ -20,6 +24,7 @@ class Guide:
         self._session = session
         self._model = model
         self._task = message.text
+        self._has_its_answer = bool(_QUESTION.match(message.text) and message.seen)
         self._done: list[tuple[Call, Result]] = []
 
     def record(self, call: Call, result: Result) -> None:
@@ -27,6 +32,8 @@ class Guide:
 
     def choices(self, tools: Sequence[ToolSpec]) -> Mapping[str, Mapping[str, Sequence[str]]]:
         """Only real files can be named, and what was just done cannot be done again."""
+        if self._has_its_answer:  # left to choose, the model searches for what is in front of it
+            return {ANSWER: {}}
         project = self._session.project
         listing = survey(project.root, project, limit=_MAX_PATHS)
         choices: dict[str, Mapping[str, Sequence[str]]] = {tool.name: {} for tool in tools} | {ANSWER: {}}

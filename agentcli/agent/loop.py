@@ -33,8 +33,7 @@ class _Loop:
         self.model = model
         self.turn = turn
         self.guards = Guards()
-        self.guide = Guide(session, model, message)
-        self._hear(message)
+        self.guide = Guide(session, model, self._hear(message))
 
     async def run(self) -> Ending:
         limit = self.session.config.settings.max_steps
@@ -50,11 +49,12 @@ class _Loop:
                 return Ending(Status.DONE, reply.message.text)
         return Ending(Status.UNFINISHED, error=f"Stopped after {limit} steps; --max-steps allows more.")
 
-    def _hear(self, message: UserMessage) -> None:
+    def _hear(self, message: UserMessage) -> UserMessage:
         bench, room = self.session.workbench(self.model), self.session.budget(self.model).attachments
         message = attaching.with_named_files(message, bench, room)
         self.session.instruct_for(list(message.seen), self.model, self.turn)
         self.chat.append(message)
+        return message
 
     async def _ask(self) -> Reply:
         prompt = self.session.prompt()

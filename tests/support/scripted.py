@@ -146,9 +146,7 @@ class ScriptedServer:
         usage = {"prompt_tokens": total if total <= window else window // 2, "completion_tokens": written}
         if self.kind == "llamacpp":
             reused = os.path.commonprefix([prompt, self._cached])  # noqa: RUF071
-            usage["prompt_tokens_details"] = {
-                "cached_tokens": count_tokens(reused)
-            }
+            usage["prompt_tokens_details"] = {"cached_tokens": count_tokens(reused)}
         self._cached = prompt
         return usage
 
