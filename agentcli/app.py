@@ -1,6 +1,9 @@
 """Builds the parts from the settings. The only file that knows them all."""
 
+import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Turn, Work
@@ -8,6 +11,7 @@ from agentcli.connect.link import Link
 from agentcli.errors import UsageError
 from agentcli.events import Person
 from agentcli.policy.policy import Policy
+from agentcli.settings import layers
 from agentcli.settings.layers import Config
 from agentcli.store.chat import Chat
 from agentcli.store.chats import Origin, Shelf
@@ -20,35 +24,59 @@ from agentcli.workspace.shell import Shell
 class App:
     """One run of the program: a link to a model, and the chat that is open."""
 
-    def __init__(self, root: Path, config: Config, origin: Origin) -> None:
-        self.shelf = Shelf(config.folders.chats, keep=not config.settings.no_save)
-        self._config = config
+    session: Session
+    shelf: Shelf
+    _link: Link
+    _shell: Shell
+
+    def __init__(self, root: Path, flags: Mapping[str, Any], origin: Origin) -> None:
+        self._flags = flags
         self._origin = origin
-        self._project = _project(root, config)
-        self._toolbox = _toolbox(config)
-        self._link = Link(config)
-        self._shell = Shell(root)
-        self.session = self._session(self.shelf.start(root, origin))
+        self._enter(root)
 
     def start(self, work: Work, person: Person) -> Turn:
         return Turn(work, person, self._saved_chat)
 
+    def new_chat(self) -> None:
+        self._open(self.shelf.start(self._project.root, self._origin))
+
     def resume(self, chat_id: str) -> None:
-        self.session = self._session(self.shelf.open(chat_id, self._project.root))
+        self._open(self.shelf.open(chat_id, self._project.root))
+
+    async def change_folder(self, root: Path) -> None:
+        shell, shelf, link = self._shell, self.shelf, self._link
+        self._enter(root)
+        shell.close()
+        shelf.close()
+        if link.adopt(self._config):
+            self._link = self.session.link = link
+        else:
+            await link.close()
 
     async def close(self) -> None:
         self._shell.close()
         self.shelf.close()
         await self._link.close()
 
+    def _enter(self, root: Path) -> None:
+        config = layers.load(root, os.environ, self._flags)
+        project, toolbox = _project(root, config), _toolbox(config)
+        # Whatever can refuse the settings has done so by here, so a failed /cd changes nothing.
+        self._policy = Policy(project, config.settings, config.folders)
+        self._config, self._project, self._toolbox = config, project, toolbox
+        self.shelf = Shelf(config.folders.chats, keep=not config.settings.no_save)
+        self._link = Link(config)
+        self._shell = Shell(root)
+        self.new_chat()
+
+    def _open(self, chat: Chat) -> None:
+        dispatcher = Dispatcher(self._toolbox, self._policy, self._shell)
+        parts = (self._link, self._toolbox, self._policy, dispatcher)
+        self.session = Session(self._config, self._project, chat, *parts, interactive=self._origin == "repl")
+
     def _saved_chat(self) -> str | None:
         chat = self.session.chat
         return chat.id if self.shelf.keep and chat.branch else None
-
-    def _session(self, chat: Chat) -> Session:
-        policy = Policy(self._project, self._config.settings, self._config.folders)
-        dispatcher = Dispatcher(self._toolbox, policy, self._shell)
-        return Session(self._config, self._project, chat, self._link, self._toolbox, policy, dispatcher)
 
 
 def _project(root: Path, config: Config) -> Project:

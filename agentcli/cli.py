@@ -49,23 +49,19 @@ def _run(arguments: Arguments) -> int:
         raise UsageError(
             f"`agentcli {arguments.subcommand}` takes no {arguments.words[0]!r}. Put a task in quotes."
         )
-    config = layers.load(root, os.environ, arguments.settings)
-    for warning in config.warnings:
-        _complain(warning)
-    if config.settings.debug:
-        _log_to_file(config)
     import asyncio
 
-    return asyncio.run(_run_app(root, config, arguments))
+    return asyncio.run(_run_app(root, arguments))
 
 
-async def _run_app(root: Path, config: "Config", arguments: Arguments) -> int:
+async def _run_app(root: Path, arguments: Arguments) -> int:
     from agentcli.app import App
     from agentcli.terminal import launch
 
-    interactive = launch.is_interactive(arguments)
-    app = App(root, config, "repl" if interactive else "print")
+    app = App(root, arguments.settings, "repl" if launch.is_interactive(arguments) else "print")
     try:
+        if app.session.config.settings.debug:
+            _log_to_file(app.session.config)
         return await launch.run(app, arguments)
     finally:
         await app.close()

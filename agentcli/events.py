@@ -6,6 +6,8 @@ from typing import Literal, Protocol
 
 from agentcli.messages import Call, Result, Usage
 
+Syntax = Literal["text", "diff", "shell", "markdown"]
+
 
 class Status(StrEnum):
     DONE = "done"
@@ -106,6 +108,8 @@ class Outcome:
     usage: Usage = field(default_factory=Usage)
     error: str | None = None
     exit_code: int = 0
+    syntax: Syntax | None = None  # how to show the answer; None when it has already streamed
+    draft: str = ""  # text to put back in the prompt
 
 
 Event = (
@@ -130,15 +134,20 @@ class Approval:
 
     title: str
     body: str = ""
-    syntax: Literal["text", "diff", "shell", "markdown"] = "text"
+    syntax: Syntax = "text"
     rule: str = ""  # what "always" would save; empty when "always" is not offered
     flag: str = ""  # what would allow it in a script
+    # Where the front end can, it lets the person edit `message` and untick `files` before answering.
+    message: str = ""
+    files: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
     verdict: Literal["yes", "always", "no", "nobody"]  # nobody: there is no one to ask
     reason: str = ""
+    message: str | None = None  # the approval's message and files, if the person changed them
+    files: tuple[str, ...] | None = None
 
     @property
     def approved(self) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 Json = dict[str, Any]
+_SUBJECTS = ("command", "pattern", "path", "glob", "group")
 
 
 def new_call_id() -> str:
@@ -43,6 +44,11 @@ class Call:
     id: str = field(default_factory=new_call_id)
     repaired: bool = False
     problem: str = ""  # why it must not run: it was cut off, or its arguments are not JSON
+
+    @property
+    def subject(self) -> str:
+        """The argument that tells a person what the call is about."""
+        return next((str(self.arguments[key]) for key in _SUBJECTS if self.arguments.get(key)), "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +104,7 @@ class Note:
 
     text: str
     instructions: dict[str, str] = field(default_factory=dict)
+    planning: bool | None = None  # set when it tells of plan mode starting or ending
 
 
 @dataclass(frozen=True, slots=True)

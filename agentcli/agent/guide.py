@@ -56,5 +56,5 @@ class Guide:
     async def _complete(self, call: Call, channel: Channel) -> Call:
         if call.name not in ("write_file", "edit_file") or set(call.arguments) != {"path"}:
             return call
-        bench = self._session.workbench(self._model)
+        bench = self._session.workbench()
         return await writing.write(call, self._task, bench, self._model, channel)

@@ -7,7 +7,7 @@ from agentcli.agent.guards import Guards, Objection
 from agentcli.agent.guide import Guide
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Ending, Turn
-from agentcli.events import Notice, Status
+from agentcli.events import Approval, Notice, Status
 from agentcli.messages import Call, Note, ToolMessage, UserMessage
 from agentcli.model.client import Model
 from agentcli.model.prompt import Reply
@@ -37,20 +37,34 @@ class _Loop:
 
     async def run(self) -> Ending:
         limit = self.session.config.settings.max_steps
-        for _ in range(limit):
-            reply = await self._ask()
-            calls = reply.message.calls
-            objection = await self._run(calls) if calls else self.guards.after_answer(reply)
-            if objection and objection.stop:
-                return Ending(Status.UNFINISHED, reply.message.text, objection.stop)
-            if objection:
-                self.chat.append(Note(objection.nudge))
-            elif not calls:
-                return Ending(Status.DONE, reply.message.text)
-        return Ending(Status.UNFINISHED, error=f"Stopped after {limit} steps; --max-steps allows more.")
+        while True:
+            for _ in range(limit):
+                if ending := await self._step():
+                    return ending
+            more = Approval(f"The model has taken {self.turn.steps} steps. Go on?")
+            if not (self.session.interactive and (await self.turn.approve(more)).approved):
+                return Ending(
+                    Status.UNFINISHED,
+                    error=f"Stopped after {self.turn.steps} steps; --max-steps allows more.",
+                )
+
+    async def _step(self) -> Ending | None:
+        while self.turn.steering:
+            self.guide = Guide(self.session, self.model, self._hear(self.turn.steering.pop(0)))
+        self.session.tell_mode()
+        reply = await self._ask()
+        calls = reply.message.calls
+        objection = await self._run(calls) if calls else self.guards.after_answer(reply)
+        if objection and objection.stop:
+            return Ending(Status.UNFINISHED, reply.message.text, objection.stop, syntax=None)
+        if objection:
+            self.chat.append(Note(objection.nudge))
+        elif not calls and not self.turn.steering:
+            return Ending(Status.DONE, reply.message.text, syntax=None)
+        return None
 
     def _hear(self, message: UserMessage) -> UserMessage:
-        bench, room = self.session.workbench(self.model), self.session.budget(self.model).attachments
+        bench, room = self.session.workbench(), self.session.budget(self.model).attachments
         message = attaching.with_named_files(message, bench, room)
         self.session.instruct_for(list(message.seen), self.model, self.turn)
         self.chat.append(message)
@@ -70,7 +84,7 @@ class _Loop:
     async def _run(self, calls: tuple[Call, ...]) -> Objection | None:
         objection, touched = None, []
         for call in calls:
-            result = await self.session.dispatcher.run(call, self.session.workbench(self.model), self.turn)
+            result = await self.session.dispatcher.run(call, self.session.workbench(), self.turn)
             self.chat.append(ToolMessage(call.id, call.name, result))
             self.guide.record(call, result)
             touched += [*result.seen, *result.changed]

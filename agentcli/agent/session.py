@@ -7,17 +7,23 @@ from agentcli.agent import instructions, opening
 from agentcli.agent.budget import Budget
 from agentcli.agent.view import View
 from agentcli.connect.link import Link
-from agentcli.events import Channel
+from agentcli.events import Answer, Approval, Channel
 from agentcli.messages import GroupLoaded, Note, Opening
-from agentcli.model.client import Model
+from agentcli.model.client import ASSUMED_WINDOW, Model
 from agentcli.model.prompt import Prompt
 from agentcli.policy.policy import Policy
 from agentcli.settings.layers import Config
+from agentcli.settings.schema import Mode
 from agentcli.store.chat import Chat
 from agentcli.tools.dispatcher import Dispatcher
 from agentcli.tools.toolbox import CORE, Toolbox
 from agentcli.tools.workbench import Workbench
 from agentcli.workspace.project import Project
+
+_PLANNING = {
+    True: "Plan mode is on: nothing may change. Read what you need, then call present_plan.",
+    False: "Plan mode is off: you may make changes now.",
+}
 
 
 class Session:
@@ -30,7 +36,10 @@ class Session:
         toolbox: Toolbox,
         policy: Policy,
         dispatcher: Dispatcher,
+        *,
+        interactive: bool,
     ) -> None:
+        self.interactive = interactive
         self.config = config
         self.project = project
         self.chat = chat
@@ -39,6 +48,8 @@ class Session:
         self.policy = policy
         self.dispatcher = dispatcher
         self._view = View()
+        self._before_plan: Mode = "ask"
+        self._model_chose_plan = False
 
     @property
     def view(self) -> View:
@@ -55,10 +66,40 @@ class Session:
     def budget(self, model: Model) -> Budget:
         return Budget(model.window, model.measure(replace(self.prompt(), messages=[])))
 
-    def workbench(self, model: Model) -> Workbench:
+    def workbench(self) -> Workbench:
+        model = self.link.current
+        share = (self.budget(model) if model else Budget(ASSUMED_WINDOW)).result
         timeout = self.config.settings.command_timeout
-        share = self.budget(model).result
         return Workbench(self.project, share, timeout, self.chat.results, self.view.seen, chat=self)
+
+    def set_mode(self, mode: Mode) -> None:
+        if self.policy.mode != "plan":
+            self._before_plan = self.policy.mode
+        self.policy.mode, self._model_chose_plan = mode, False
+
+    def leave_plan(self) -> None:
+        self.set_mode(self._before_plan)
+
+    def enter_plan(self) -> None:
+        if self.policy.mode != "plan":
+            self.set_mode("plan")
+            self._model_chose_plan = True
+
+    async def present_plan(self, plan: str, channel: Channel) -> Answer:
+        # --yes never ends a plan mode that the user chose.
+        if self.policy.mode != "plan" or (self._model_chose_plan and self.config.settings.yes):
+            answer = Answer("yes")
+        else:
+            answer = await channel.approve(Approval("Go ahead with this plan?", plan, "markdown"))
+        if answer.approved and self.policy.mode == "plan":
+            self.leave_plan()
+        return answer
+
+    def tell_mode(self) -> None:
+        """Called just before a request: said any sooner, it could land inside one that is under way."""
+        planning = self.policy.mode == "plan"
+        if planning != self.view.planning:
+            self.chat.append(Note(_PLANNING[planning], planning=planning))
 
     def load_group(self, group: str) -> list[str]:
         tools = self.toolbox.group(group).tools
@@ -83,6 +124,8 @@ class Session:
             )
         for group in self.toolbox.groups if "all" in settings.tools else settings.tools:
             self.load_group(group)
+        if self.policy.mode == "plan":
+            self.load_group("plan")
 
     def instruct_for(self, shown_paths: list[str], model: Model, channel: Channel) -> None:
         """Pass on a subfolder's instructions when the model first meets a file there."""

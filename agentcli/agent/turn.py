@@ -17,9 +17,10 @@ from agentcli.events import (
     ReplyFinished,
     RequestStarted,
     Status,
+    Syntax,
     TextDelta,
 )
-from agentcli.messages import Usage
+from agentcli.messages import Usage, UserMessage
 
 _log = logging.getLogger(__name__)
 EXIT_CODES = {
@@ -38,6 +39,8 @@ class Ending:
     answer: str = ""
     error: str | None = None
     exit_code: int | None = None  # when it is not the status's own
+    syntax: Syntax | None = "text"  # how to show the answer; None when it has already streamed
+    draft: str = ""  # text to put back in the prompt
 
 
 _INTERRUPTED = Ending(Status.INTERRUPTED)
@@ -51,6 +54,7 @@ class Turn:
         self.steps = 0
         self.refused = False
         self.changed: dict[str, None] = {}  # an ordered set
+        self.steering: list[UserMessage] = []  # the loop takes these at its next step
         self._person = person
         self._chat_id = chat_id
         self._usage = Usage()
@@ -118,12 +122,8 @@ class Turn:
             ending = _failed(error) if (error := task.exception()) else task.result()
         status = Status.REFUSED if ending.status is Status.DONE and self.refused else ending.status
         code = EXIT_CODES[status] if ending.exit_code is None else ending.exit_code
-        changed = tuple(self.changed)
-        self.emit(
-            Outcome(
-                status, ending.answer, self._chat_id(), changed, self.steps, self._usage, ending.error, code
-            )
-        )
+        tally = (self._chat_id(), tuple(self.changed), self.steps, self._usage)
+        self.emit(Outcome(status, ending.answer, *tally, ending.error, code, ending.syntax, ending.draft))
 
 
 def _failed(error: BaseException) -> Ending:

@@ -25,6 +25,7 @@ class View:
         self.seen: dict[str, str] = {}
         self.instructions: dict[str, str] = {}  # the instruction files that the model has been given
         self.tasks: tuple[Task, ...] = ()
+        self.planning = False  # what the model was last told
         self._folded = 0
         self._last: Entry | None = None
         self._proposed_tasks: dict[str, object] = {}
@@ -51,6 +52,7 @@ class View:
             case UserMessage():
                 self.seen |= item.seen
             case Note():
+                self.planning = self.planning if item.planning is None else item.planning
                 self.instructions |= item.instructions
             case AssistantMessage():
                 self._proposed_tasks = {

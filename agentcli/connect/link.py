@@ -21,6 +21,7 @@ from agentcli.store.learned import Learned
 if TYPE_CHECKING:
     from agentcli.engine.server import Engine
 
+_IDENTITY = ("base_url", "api_key", "model", "embedded")
 _NO_SERVER = (
     "No model server was found. "
     "Start LM Studio's (lms server start), name one with --base-url, or use --embedded."
@@ -29,7 +30,7 @@ _NO_SERVER = (
 
 class Link:
     def __init__(self, config: Config) -> None:
-        self.config = config
+        self.config = self._first = config
         self.learned = Learned(config.folders.data)
         self.current: Model | None = None
         self._server: Server | None = None
@@ -63,6 +64,32 @@ class Link:
                     raise
             channel.emit(Progress("Waiting for the server to load its model"))
             await asyncio.sleep(0.5)
+
+    async def switch(self, name: str, channel: Channel) -> Model:
+        """Use another model from now on. If it cannot be had, the present one stays."""
+        async with self._connecting:
+            server, old, old_engine = await self.server(channel), self.current, self._engine
+            if old_engine:
+                server = await self._start_engine(name, channel)
+            self.current = await self._open(server, None if old_engine else name, channel)
+            self._server, self.config = server, self.config.changed(model=name)
+        if old:
+            await old.close()
+        if old_engine:
+            await old_engine.stop()
+        return self.current
+
+    def adopt(self, config: Config) -> bool:
+        """Take on other settings, unless they call for another server or model."""
+        if any(getattr(config.settings, key) != getattr(self._first.settings, key) for key in _IDENTITY):
+            return False
+        self.retune(config)
+        return True
+
+    def retune(self, config: Config) -> None:
+        self.config = config
+        if self.current:
+            self.current.tuning = self.tuning(self.current.info.id)
 
     def tuning(self, model: str) -> Tuning:
         return self.config.settings.tuning_for(model, pinned=self.config.pinned)
@@ -111,17 +138,23 @@ class Link:
             raise
 
     async def _embedded(self, channel: Channel, *, allowed: bool) -> Server:
-        from agentcli.engine import models, server
+        from agentcli.engine import models
 
-        settings, folders = self.config.settings, self.config.folders
+        settings = self.config.settings
         if not allowed or settings.embedded == "never":
             raise ServerError(_NO_SERVER)
         if settings.embedded == "ask" and not (models.installed() and await self._offer_engine(channel)):
             raise ServerError(_NO_SERVER)
         if settings.embedded == "auto":
             channel.emit(Notice("No model server was found, so the built-in engine is used."))
+        return await self._start_engine(settings.model, channel)
+
+    async def _start_engine(self, name: str | None, channel: Channel) -> Server:
+        from agentcli.engine import models, server
+
+        folders = self.config.folders
         models.require_extra()
-        file = await models.obtain(settings.model, folders.models, channel)
+        file = await models.obtain(name, folders.models, channel)
         context, log = self.tuning(file.stem).context, folders.logs / "engine.log"
         self._engine = await server.start(file, context=context, log=log, channel=channel)
         found = LlamaCpp(Api(Address.parse(self._engine.base_url), self._engine.api_key))

@@ -30,7 +30,7 @@ class Model:
         self.server = server
         self.info = info
         self.tuning = tuning
-        self.meter = Meter()
+        self.meter = Meter(learned.get("reading_speed"))
         self._chosen = (
             learned["protocol"] if learned.get("protocol") in PROTOCOLS else choice.first_choice(info)
         )
@@ -61,6 +61,8 @@ class Model:
                         raise
 
     async def close(self) -> None:
+        if self.meter.reading_speed:  # so that the next run's first prompt has an estimate too
+            self._learn(reading_speed=round(self.meter.reading_speed, 1))
         await self._transport.close()
 
     def _request(self, prompt: Prompt) -> Json:

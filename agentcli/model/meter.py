@@ -21,9 +21,9 @@ class Size:
 
 
 class Meter:
-    def __init__(self) -> None:
+    def __init__(self, reading_speed: float | None = None) -> None:
         self.ratio = 1.0
-        self.reading_speed: float | None = None  # tokens a second
+        self.reading_speed = reading_speed  # tokens a second
         self._last = Size((), (), 0, 0)
 
     def size(self, body: Json) -> Size:

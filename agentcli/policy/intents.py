@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from agentcli.events import Channel
+from agentcli.events import Answer, Approval, Channel
 from agentcli.messages import Result
 from agentcli.workspace.changes import FileChange
 
@@ -40,4 +40,13 @@ class Act:
     perform: Callable[[Channel], Awaitable[Result]]
 
 
-Intent = Read | Change | Command | Act
+@dataclass(frozen=True)
+class Deed:
+    """Something that our own code does beyond the chat, such as a commit. It asks, and plan mode refuses it."""
+
+    approval: Approval
+    perform: Callable[[Answer, Channel], Awaitable[Result]]
+    like_command: str = ""  # rules on this command hold for it too
+
+
+Intent = Read | Change | Command | Act | Deed

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from agentcli.policy.intents import Change, Command, Intent
+from agentcli.policy.intents import Change, Command, Deed, Intent
 from agentcli.settings.folders import Folders
 from agentcli.settings.schema import Mode, Settings
 from agentcli.workspace.project import Project
@@ -27,7 +27,7 @@ class Policy:
         self._folders = folders
 
     def decide(self, intent: Intent) -> Decision:
-        if not isinstance(intent, Change | Command):
+        if not isinstance(intent, Change | Command | Deed):
             return Decision("allow")
         if self.mode == "plan":
             return Decision("deny", "nothing may change in plan mode")

@@ -21,10 +21,10 @@ _VARIABLES = {"LM_API_TOKEN": "api_key"} | {f"AGENTCLI_{key.upper()}": key for k
 # scripts/start changes a default this way, so that the user's own file still wins.
 _LAUNCHER = {"AGENTCLI_DEFAULT_EMBEDDED": "embedded"}
 _FILE_LIMIT = 1_000_000
-_ADD_UP = {"add_dir"}
+_ADD_UP = {"add_dir", "allow", "deny", "protected"}
 _PROMPTS = ("system", "append_system")
 # What an untrusted project may set. Anything else could run code, loosen policy or move the server.
-_HARMLESS = {"think", "protocol", "tools", "max_steps", "command_timeout"}
+_HARMLESS = {"deny", "protected", "think", "protocol", "tools", "max_steps", "command_timeout"}
 
 
 @dataclass(frozen=True)

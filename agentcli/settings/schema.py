@@ -46,6 +46,10 @@ class Settings(_Table):
 
     mode: Mode = _about("What runs unasked: ask, edit, auto or plan.", "ask")
     yes: bool = _about("Answer yes to every approval.", False)
+    allow: list[str] = _about('Rules for what runs unasked, such as "run_command(npm test*)".', [])
+    deny: list[str] = _about('Rules for what never runs, such as "read_file(secrets/**)".', [])
+    protected: list[str] = _about("Paths that may be read but never changed, as in .gitignore.", [])
+    sandbox_network: bool = _about("Let commands in the sandbox reach the network.", False)
     add_dir: list[str] = _about("Other folders that file tools may reach.", [])
     trust: bool = _about("Accept the project's code and looser settings.", False)
 

@@ -12,6 +12,8 @@ from agentcli.events import Progress, Status
 from agentcli.messages import UserMessage
 from agentcli.model.client import Model
 from agentcli.model.prompt import Prompt
+from agentcli.slash.command import command
+from agentcli.slash.host import Host
 
 _ROOMY = 16384
 _MARKS = {"ok": "✓", "warning": "!", "failed": "✗"}
@@ -28,8 +30,10 @@ class Check:
     text: str
 
 
-async def doctor(session: Session, turn: Turn) -> Ending:
-    checks = [check async for check in _model_checks(session, turn)] + _machine_checks()
+@command("doctor")
+async def doctor(host: Host, text: str, turn: Turn) -> Ending:
+    """Check the set-up."""
+    checks = [check async for check in _model_checks(host.session, turn)] + _machine_checks()
     report = "\n".join(f"{_MARKS[check.state]} {check.name:<10} {check.text}" for check in checks)
     return Ending(Status.ERROR if any(check.state == "failed" for check in checks) else Status.DONE, report)
 

@@ -1,5 +1,6 @@
 """What slash commands and front ends need of the program that they run in."""
 
+from pathlib import Path
 from typing import Protocol
 
 from agentcli.agent.session import Session
@@ -15,3 +16,8 @@ class Host(Protocol):
     def start(self, work: Work, person: Person) -> Turn: ...
 
     def resume(self, chat_id: str) -> None: ...
+
+    def new_chat(self) -> None: ...
+
+    async def change_folder(self, root: Path) -> None:
+        """Start a new chat in another project, with that project's settings."""

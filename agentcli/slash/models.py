@@ -2,10 +2,29 @@
 
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Ending, Turn
+from agentcli.connect import picking
 from agentcli.connect.link import Link
+from agentcli.events import Choice
 from agentcli.model import choice
 from agentcli.model.servers import ModelInfo
+from agentcli.slash.command import command
+from agentcli.slash.host import Host
 from agentcli.slash.tables import columns
+
+
+@command("model", "[NAME]")
+async def model(host: Host, text: str, turn: Turn) -> Ending:
+    """Switch to another model."""
+    link = host.session.link
+    if not text and not host.session.interactive:
+        return await list_models(host.session, turn)
+    if not text:
+        chat_models = [info for info in await link.listed(await link.server(turn), turn) if info.chat]
+        index = await turn.choose(Choice("Use which model?", tuple(map(picking.summary, chat_models))))
+        text = "" if index is None else chat_models[index].id
+    unchanged = not text or (link.current and link.current.info.id == text)
+    now = await link.model(turn) if unchanged else await link.switch(text, turn)
+    return Ending(answer=f"Using {now.info.id}: {now.window:,} tokens, {now.protocol} protocol.")
 
 
 async def list_models(session: Session, turn: Turn) -> Ending:

@@ -11,6 +11,7 @@ from agentcli.errors import UsageError
 SUBCOMMANDS = {
     "doctor": "check the set-up, and say how to fix it",
     "models": "list the server's models; --reset forgets what was learned of them",
+    "chats": "list this folder's chats",
     "config": "show each setting and its source; `config edit` opens the file",
 }
 
@@ -30,6 +31,8 @@ SETTING_FLAGS: dict[str, list[tuple[str, str | None, str]]] = {
     "permissions": [
         ("--mode", "MODE", "ask (default), edit, auto or plan"),
         ("--yes", None, "answer yes to every approval"),
+        ("--allow", "RULE", "run unasked: edit_file(src/**), run_command(make*)"),
+        ("--deny", "RULE", "never run; beats every allow"),
         ("--add-dir", "DIR", "let file tools reach another folder"),
         ("--trust", None, "accept this project's .agentcli/ for this run"),
     ],
@@ -42,7 +45,7 @@ SETTING_FLAGS: dict[str, list[tuple[str, str | None, str]]] = {
         ("--debug", None, "log requests, replies and tracebacks"),
     ],
 }
-_REPEATABLE = {"--add-dir", "--tools"}
+_REPEATABLE = {"--add-dir", "--allow", "--deny", "--tools"}
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,10 @@
 import sys
 from functools import partial
 
-from agentcli.agent.loop import run_turn
 from agentcli.agent.turn import Ending, Turn
 from agentcli.errors import UsageError
-from agentcli.messages import UserMessage
-from agentcli.slash import doctor, models
+from agentcli.events import Status
+from agentcli.slash import chats, doctor, models, router
 from agentcli.slash.host import Host
 from agentcli.terminal import config_command, piped, print_mode
 from agentcli.terminal.arguments import Arguments
@@ -26,24 +25,33 @@ async def run(host: Host, arguments: Arguments) -> int:
         host.resume(host.shelf.latest(host.session.project.root, prefer="repl" if interactive else None))
     elif arguments.resume:
         host.resume(arguments.resume)
+    pick_chat = arguments.resume == ""
     if not interactive:
-        return await print_mode.run(host, partial(_one_task, host, task))
-    from agentcli.terminal import repl
+        return await print_mode.run(host, partial(_one_task, host, task, pick_chat))
+    from agentcli.terminal.repl.app import Repl
 
-    return await repl.run(host, task)
+    return await Repl(host).run(["/resume"] * pick_chat + [task] * bool(task))
 
 
 async def _subcommand(host: Host, arguments: Arguments, turn: Turn) -> Ending:
-    if arguments.subcommand == "config":
-        return Ending(answer=config_command.show(host.session.config))
-    if arguments.subcommand == "doctor":
-        return await doctor.doctor(host.session, turn)
+    match arguments.subcommand:
+        case "config":
+            return Ending(answer=config_command.show(host.session.config))
+        case "doctor":
+            return await doctor.doctor.run(host, "", turn)
+        case "chats":
+            return chats.list_chats(host)
     return await (models.reset_models if arguments.reset else models.list_models)(host.session, turn)
 
 
-async def _one_task(host: Host, task: str, turn: Turn) -> Ending:
-    given = (await piped.read(turn)).strip("\n")
-    text = "\n\n".join(part for part in (task, given) if part.strip())
-    if not text:
+async def _one_task(host: Host, task: str, pick_chat: bool, turn: Turn) -> Ending:
+    if pick_chat and (picked := await chats.resume.run(host, "", turn)).status is not Status.DONE:
+        return picked
+    # A git hook's input is not meant for a slash command, and may never end.
+    parsed = router.parse(host, task)
+    given = "" if parsed and parsed[0] in router.BUILT_IN else (await piped.read(turn)).strip("\n")
+    if not task.strip() and "\n" not in given:
+        task, given = given, ""  # one piped line is as good as typed
+    if not (task + given).strip():
         raise UsageError('There is no task. Give one, as in agentcli -p "explain main.py", or pipe it in.')
-    return await run_turn(host.session, UserMessage(text), turn)
+    return await router.handle(host, task, turn, given)

@@ -9,7 +9,7 @@ from agentcli.messages import Json
 
 def result(outcome: Outcome) -> Json:
     fields = asdict(outcome)
-    del fields["exit_code"]
+    del fields["exit_code"], fields["syntax"], fields["draft"]
     if outcome.error is None:
         del fields["error"]
     return fields

@@ -15,6 +15,8 @@ from agentcli.terminal.safe import visible
 async def run(host: Host, work: Work) -> int:
     settings = host.session.config.settings
     log = ProgressLog(sys.stderr)
+    for warning in host.session.config.warnings:
+        log.line(f"agentcli: {warning}")
     person: Person = (
         tty.Nobody() if settings.no_input or not tty.is_there() else tty.AtTerminal(lambda: log.line(""))
     )

@@ -5,9 +5,9 @@ import logging
 from dataclasses import replace
 
 from agentcli.errors import AgentError, ToolError
-from agentcli.events import Approval, CallFinished, CallOutput, CallStarted, Channel, Notice
+from agentcli.events import Answer, Approval, CallFinished, CallOutput, CallStarted, Channel, Notice
 from agentcli.messages import Call, Result
-from agentcli.policy.intents import Act, Change, Command, Intent, Read
+from agentcli.policy.intents import Act, Change, Command, Deed, Intent, Read
 from agentcli.policy.policy import Decision, Policy
 from agentcli.tools import fitting
 from agentcli.tools.core.commands import report
@@ -18,7 +18,6 @@ from agentcli.workspace.project import Project
 from agentcli.workspace.shell import Shell
 
 _log = logging.getLogger(__name__)
-_SUBJECTS = ("command", "pattern", "path", "glob", "group")
 
 
 class Dispatcher:
@@ -27,12 +26,23 @@ class Dispatcher:
         self._policy = policy
         self._shell = shell
 
-    async def run(self, call: Call, bench: Workbench, channel: Channel) -> Result:
-        """A failure is a result too; only cancellation is raised."""
-        subject = next((str(call.arguments[key]) for key in _SUBJECTS if call.arguments.get(key)), "")
+    async def run(
+        self,
+        call: Call,
+        bench: Workbench,
+        channel: Channel,
+        *,
+        intent: Intent | None = None,
+        by_user: bool = False,
+    ) -> Result:
+        """A failure is a result too; only cancellation is raised.
+
+        A slash command may bring its own `intent`. What the user typed themselves (`by_user`) needs no approval.
+        """
+        subject = call.subject
         channel.emit(CallStarted(call, subject))
         try:
-            result = await self._run(call, bench, channel)
+            result = await self._run(call, intent, bench, channel, by_user=by_user)
         except AgentError as error:
             result = _failure(str(error))
         except Exception as error:  # a tool's bug must not end the turn
@@ -42,28 +52,36 @@ class Dispatcher:
         channel.emit(CallFinished(call, subject, result))
         return result
 
-    async def _run(self, call: Call, bench: Workbench, channel: Channel) -> Result:
+    async def _run(
+        self, call: Call, given: Intent | None, bench: Workbench, channel: Channel, *, by_user: bool
+    ) -> Result:
+        intent = given or await self._intent(call, bench)
+        if isinstance(intent, Result):
+            return intent
+        answer = Answer("yes") if by_user else await self._permit(intent, bench.project, channel)
+        if isinstance(answer, Result):
+            return answer
+        return await self._carry_out(call, intent, answer, bench.project, channel)
+
+    async def _intent(self, call: Call, bench: Workbench) -> Intent | Result:
         if call.problem:
             raise ToolError(call.problem)
         tool = self._toolbox.find(call.name)
-        intent: Intent | Result = await asyncio.to_thread(tool, bench, **call.arguments)
-        if isinstance(intent, Result):
-            return intent
         if bench.chat:
             bench.chat.load_group(tool.group)
-        refusal = await self._permit(intent, bench.project, channel)
-        return refusal or await self._carry_out(call, intent, bench.project, channel)
+        intent: Intent | Result = await asyncio.to_thread(tool, bench, **call.arguments)
+        return intent
 
-    async def _permit(self, intent: Intent, project: Project, channel: Channel) -> Result | None:
+    async def _permit(self, intent: Intent, project: Project, channel: Channel) -> Answer | Result:
         decision = self._policy.decide(intent)
         if decision.verdict == "allow" or (isinstance(intent, Change) and not intent.files):
-            return None
+            return Answer("yes")
         if decision.verdict == "deny":
             return _refusal(f"refused: {decision.reason}.", decision.reason)
         approval = self._approval(intent, decision, project)
         answer = await channel.approve(approval)
         if answer.approved:
-            return None
+            return answer
         if answer.verdict == "nobody":
             fix = f" {approval.flag} would allow it." if approval.flag else ""
             channel.emit(Notice(f"Refused, with nobody to ask: {approval.title}{fix}", "warning"))
@@ -73,6 +91,8 @@ class Dispatcher:
 
     def _approval(self, intent: Intent, decision: Decision, project: Project) -> Approval:
         why = f" ({decision.reason})" if decision.reason else ""
+        if isinstance(intent, Deed):
+            return replace(intent.approval, flag=decision.flag)
         if isinstance(intent, Command):
             place = "" if self._shell.folder == project.root else f" in {project.show(self._shell.folder)}"
             return Approval(f"Run this command{place}{why}?", intent.text, "shell", flag=decision.flag)
@@ -81,12 +101,16 @@ class Dispatcher:
         verb = "Create" if all(file.before is None for file in intent.files) else "Change"
         return Approval(f"{verb} {names}{why}?", _diff(intent, project), "diff", flag=decision.flag)
 
-    async def _carry_out(self, call: Call, intent: Intent, project: Project, channel: Channel) -> Result:
+    async def _carry_out(
+        self, call: Call, intent: Intent, answer: Answer, project: Project, channel: Channel
+    ) -> Result:
         match intent:
             case Read():
                 return await asyncio.to_thread(intent.perform)
             case Act():
                 return await intent.perform(channel)
+            case Deed():
+                return await intent.perform(answer, channel)
             case Change():
                 # Not in a thread: a cancellation must not fall between the write and its record.
                 changes.apply(intent.files)

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from agentcli.errors import ToolError
 from agentcli.messages import ToolSpec
-from agentcli.tools import core
+from agentcli.tools import core, plan
 from agentcli.tools.tool import Tool
 
 CORE = "core"
@@ -19,7 +19,7 @@ class Group:
     tools: tuple[Tool, ...]
 
 
-BUILT_IN = (Group(CORE, "", core.TOOLS),)
+BUILT_IN = (Group(CORE, "", core.TOOLS), Group("plan", "", plan.TOOLS))
 
 
 class Toolbox:

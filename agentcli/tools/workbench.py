@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from agentcli.events import Answer, Channel
 from agentcli.workspace.project import Project
 
 
@@ -17,6 +18,11 @@ class ChatControls(Protocol):
 
     def load_group(self, group: str) -> list[str]:
         """Declare a group from the next request on, and give its tools' names."""
+
+    def enter_plan(self) -> None: ...
+
+    async def present_plan(self, plan: str, channel: Channel) -> Answer:
+        """Put the plan to the user, and leave plan mode if they accept it."""
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,14 @@
 """Driving agentcli from tests: as a front end does, or as a shell does."""
 
 import json
-import os
 import subprocess
 import sys
 from dataclasses import dataclass
 from functools import partial
 
-from agentcli.agent.loop import run_turn
 from agentcli.app import App
 from agentcli.events import Answer
-from agentcli.messages import UserMessage
-from agentcli.settings import layers
+from agentcli.slash import router
 
 COMMAND = [sys.executable, "-m", "agentcli"]
 
@@ -56,7 +53,7 @@ class Driver:
 
     @property
     def app(self):
-        self._app = self._app or App(self.folder, layers.load(self.folder, os.environ, self.settings), "repl")
+        self._app = self._app or App(self.folder, self.settings, "repl")
         return self._app
 
     @property
@@ -64,7 +61,7 @@ class Driver:
         return self.app.session
 
     def start(self, text):
-        return self.app.start(partial(run_turn, self.session, UserMessage(text)), self)
+        return self.app.start(partial(router.handle, self.app, text), self)
 
     async def say(self, text, *, on_event=None):
         turn = self.start(text)

@@ -1,0 +1,78 @@
+"""`@file`, `@file:10-20` and `@picture.png` in a message attach what they name."""
+
+import base64
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from agentcli.agent.session import Session
+from agentcli.errors import ToolError
+from agentcli.events import Channel, Notice
+from agentcli.messages import Call, Json, Result, UserMessage
+from agentcli.policy.intents import Read
+
+_MENTION = re.compile(
+    r"""(?<![^\s(\[])@(?:"([^"\n]{1,500})"|([^\s"]{1,500}?))(?::(\d{1,9})(?:-(\d{1,9}))?)?(?=[.,;:!?)\]]*(?:\s|$))"""
+)
+_IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
+_MAX_IMAGE_BYTES = 20_000_000
+_MAX_MENTIONS = 20
+
+
+async def message_from(session: Session, text: str, channel: Channel, piped: str = "") -> UserMessage:
+    message = UserMessage("\n\n".join(filter(None, (text, piped))))
+    mentioned = list({match[0]: match for match in _MENTION.finditer(text)}.values())[:_MAX_MENTIONS]
+    real = [match for match in mentioned if _exists(session, match[1] or match[2])]
+    for match in mentioned:
+        if match not in real and re.search(
+            r"\.\w{1,5}$", match[1] or match[2]
+        ):  # not a @decorator or a @name
+            channel.emit(
+                Notice(f"{match[0]} names no file in the project, so nothing was attached.", "warning")
+            )
+    if real:
+        await session.link.model(channel)  # its window sets the shares
+    for match in real:
+        message = await _attach(session, message, match, channel, sharing=len(real))
+    return message
+
+
+async def _attach(
+    session: Session, message: UserMessage, mention: re.Match[str], channel: Channel, *, sharing: int
+) -> UserMessage:
+    name, first, last = mention[1] or mention[2], mention[3], mention[4]
+    path, bench = session.project.resolve(name), session.workbench()
+    # The user asked for these, so together they may take two results' share.
+    bench = replace(bench, result_tokens=bench.result_tokens * 2 // sharing)
+    if path.suffix.lower() in _IMAGES:
+        images: list[str] = []
+        look = Read(path, lambda: _load_image(session, path, images))
+        await session.dispatcher.run(
+            Call("read_file", {"path": name}), bench, channel, intent=look, by_user=True
+        )
+        return replace(message, images=(*message.images, *images))
+    lines: Json = (
+        {"offset": int(first), "limit": max(int(last or first) - int(first), 0) + 1} if first else {}
+    )
+    call = Call("list_files", {"path": name}) if path.is_dir() else Call("read_file", {"path": name, **lines})
+    result = await session.dispatcher.run(call, bench, channel, by_user=True)
+    attached = f"{message.attached}\n\n{result.text}".lstrip()
+    return replace(message, attached=attached, seen=message.seen | result.seen)
+
+
+def _load_image(session: Session, path: Path, images: list[str]) -> Result:
+    if session.link.current and session.link.current.info.vision is False:
+        raise ToolError("this model cannot see images, so it was not attached. Load a vision model.")
+    if not path.is_file() or path.stat().st_size > _MAX_IMAGE_BYTES:
+        raise ToolError(f"an image must be a file of at most {_MAX_IMAGE_BYTES // 10**6} MB. Scale it down.")
+    images.append(
+        f"data:image/{_IMAGES[path.suffix.lower()]};base64,{base64.b64encode(path.read_bytes()).decode()}"
+    )
+    return Result("", summary="image")
+
+
+def _exists(session: Session, name: str) -> bool:
+    try:
+        return session.project.resolve(name).exists()
+    except (ToolError, OSError):
+        return False

@@ -1,0 +1,74 @@
+"""The commands that leave this chat for another: /new, /resume, /cd and /exit."""
+
+import time
+from itertools import islice
+from pathlib import Path
+
+from agentcli.agent.turn import Ending, Turn
+from agentcli.errors import UsageError
+from agentcli.events import Choice, Notice, Status
+from agentcli.slash.command import command
+from agentcli.slash.host import Host
+from agentcli.slash.tables import columns
+from agentcli.store.chats import Listing
+
+_LISTED = 50
+
+
+@command("new")
+async def new(host: Host, text: str, turn: Turn) -> Ending:
+    """Start a new chat."""
+    host.new_chat()
+    return Ending(answer="New chat.")
+
+
+@command("resume", "[ID]")
+async def resume(host: Host, text: str, turn: Turn) -> Ending:
+    """Go back to an earlier chat."""
+    if not text:
+        others = [listing for listing in _recent(host) if listing.id != host.session.chat.id]
+        if not others:
+            return Ending(Status.UNFINISHED, error="There is no earlier chat in this folder.")
+        if not turn.present:
+            raise UsageError("Give the id of a chat to resume. `agentcli chats` lists them.")
+        options = tuple(f"{_when(listing)}  {listing.title}" for listing in others)
+        if (index := await turn.choose(Choice("Resume which chat?", options))) is None:
+            return Ending(Status.UNFINISHED)
+        text = others[index].id
+    host.resume(text)
+    return Ending(answer=f"Resumed {host.session.chat.id}.")
+
+
+@command("cd", "[DIR]")
+async def cd(host: Host, text: str, turn: Turn) -> Ending:
+    """Start a new chat in another folder."""
+    if text:
+        root = (host.session.project.root / Path(text.strip("\"'")).expanduser()).resolve()
+        if not root.is_dir():
+            raise UsageError(f"{root} is not a folder.")
+        await host.change_folder(root)
+        for warning in host.session.config.warnings:
+            turn.emit(Notice(warning, "warning"))
+    return Ending(answer=f"Working in {host.session.project.root}")
+
+
+@command("exit", any_time=True)
+async def leave(host: Host, text: str, turn: Turn) -> Ending:
+    """Leave. The chat is already saved."""
+    return Ending()  # leaving is the front end's part
+
+
+def list_chats(host: Host) -> Ending:
+    rows = [(listing.id, _when(listing), listing.title[:70]) for listing in _recent(host)]
+    return Ending(answer=columns(rows) or "There are no chats in this folder yet.")
+
+
+def _recent(host: Host) -> list[Listing]:
+    return list(islice(host.shelf.listed(host.session.project.root), _LISTED))
+
+
+def _when(listing: Listing) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(listing.updated))
+
+
+COMMANDS = (new, resume, cd, leave)

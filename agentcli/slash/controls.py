@@ -1,0 +1,100 @@
+"""The commands that set how the agent works: /plan, /mode, /think and /tools."""
+
+import json
+import typing
+
+from agentcli import tokens
+from agentcli.agent import mentions
+from agentcli.agent.loop import run_turn
+from agentcli.agent.turn import Ending, Turn
+from agentcli.errors import ToolError, UsageError
+from agentcli.model.protocols.native import declaration
+from agentcli.settings.schema import Mode, Think
+from agentcli.slash.command import command
+from agentcli.slash.host import Host
+from agentcli.slash.tables import columns
+from agentcli.tools.toolbox import CORE
+
+MODES: dict[Mode, str] = {
+    "ask": "reading is free, the rest asks",
+    "edit": "edits in the project are free too",
+    "auto": "commands are free too, in the sandbox",
+    "plan": "nothing may change",
+}
+KEYS = columns(
+    [
+        ("Enter", "send; during a turn, steer", "@", "attach a file"),
+        ("Ctrl+J", "new line", "!", "run a command, share its output"),
+        ("Ctrl+G", "write in your editor", "Ctrl+R", "search the history"),
+        ("Shift+Tab", "next mode", "Ctrl+O", "expand or fold output"),
+        ("Esc", "stop", "Ctrl+C", "clear, then quit"),
+    ]
+)
+
+
+@command("plan", "[TASK]")
+async def plan(host: Host, text: str, turn: Turn) -> Ending:
+    """Plan before changing anything; again to leave."""
+    session = host.session
+    if not text and session.policy.mode == "plan":
+        session.leave_plan()
+    else:
+        session.set_mode("plan")
+    if not text:
+        return _mode_ending(session.policy.mode)
+    return await run_turn(session, await mentions.message_from(session, text, turn), turn)
+
+
+@command("mode", "[MODE]", any_time=True)
+async def mode(host: Host, text: str, turn: Turn) -> Ending:
+    """Show or set the mode: ask, edit, auto or plan."""
+    if not text:
+        rows = [
+            ("*" if name == host.session.policy.mode else " ", name, means) for name, means in MODES.items()
+        ]
+        return Ending(answer=columns(rows))
+    if text not in MODES:
+        raise UsageError(f"There is no mode {text!r}. Use one of: {', '.join(MODES)}.")
+    host.session.set_mode(text)
+    return _mode_ending(host.session.policy.mode)
+
+
+@command("think", "[LEVEL]", any_time=True)
+async def think(host: Host, text: str, turn: Turn) -> Ending:
+    """Show or set thinking: off, low, medium, high, default."""
+    link, levels = host.session.link, (*typing.get_args(Think), "default")
+    if text and text not in levels:
+        raise UsageError(f"There is no thinking level {text!r}. Use one of: {', '.join(levels)}.")
+    if text:
+        link.retune(link.config.changed(think=None if text == "default" else text))
+    level = link.current.tuning.think if link.current else link.config.settings.think
+    return Ending(answer=f"Thinking: {level or 'left to the model'}.")
+
+
+@command("tools", "[GROUP]")
+async def tools(host: Host, text: str, turn: Turn) -> Ending:
+    """List the tool groups, or load one."""
+    session = host.session
+    if text:
+        try:
+            return Ending(answer=f"Loaded: {', '.join(session.load_group(text))}.")
+        except ToolError as error:
+            raise UsageError(str(error).capitalize()) from None
+    loaded = {CORE, *session.view.groups, *session.config.settings.tools}
+    rows = [
+        (
+            name,
+            "loaded" if loaded & {name, "all"} else "",
+            f"{tokens.estimate(json.dumps([declaration(tool.spec) for tool in group.tools]))} tokens",
+            ", ".join(tool.name for tool in group.tools),
+        )
+        for name, group in session.toolbox.groups.items()
+    ]
+    return Ending(answer=columns(rows))
+
+
+def _mode_ending(now: Mode) -> Ending:
+    return Ending(answer=f"Mode {now}: {MODES[now]}.")
+
+
+COMMANDS = (plan, mode, think, tools)

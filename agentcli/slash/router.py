@@ -1,0 +1,66 @@
+"""From what the user typed to the work it asks for."""
+
+import re
+from difflib import get_close_matches
+from pathlib import Path
+
+from agentcli.agent import mentions
+from agentcli.agent.loop import run_turn
+from agentcli.agent.turn import Ending, Turn
+from agentcli.errors import UsageError
+from agentcli.slash import aside, chats, controls, doctor, models, prompted, sharing
+from agentcli.slash.command import SlashCommand, command
+from agentcli.slash.host import Host
+from agentcli.slash.tables import columns
+
+_COMMAND = re.compile(r"/([A-Za-z0-9][\w:-]*)(?:\s+(.*))?", re.DOTALL)
+_ALIASES = {"quit": "exit", "clear": "new"}
+
+
+@command("help", any_time=True)
+async def show_help(host: Host, text: str, turn: Turn) -> Ending:
+    """List the commands and keys."""
+    rows = [(f"/{found.name} {found.usage}".strip(), found.description) for found in commands(host).values()]
+    return Ending(answer=columns(rows) + (f"\n\n{controls.KEYS}" if host.session.interactive else ""))
+
+
+BUILT_IN = (
+    *prompted.BUILT_IN,
+    aside.btw,
+    *controls.COMMANDS,
+    models.model,
+    *sharing.COMMANDS,
+    *chats.COMMANDS,
+    doctor.doctor,
+    show_help,
+)
+
+
+def commands(host: Host) -> dict[str, SlashCommand]:
+    """The built-in ones, which nothing can replace, then the user's and the project's."""
+    found = {built_in.name: built_in for built_in in BUILT_IN}
+    return found | {own.name: own for own in prompted.own_commands(host.session) if own.name not in found}
+
+
+def parse(host: Host, text: str) -> tuple[SlashCommand, str] | None:
+    """The command and what follows it; None for a message, even one that starts with a path."""
+    if not (match := _COMMAND.fullmatch(text.strip())):
+        return None
+    name, known = match[1], commands(host)
+    if found := known.get(name) or known.get(_ALIASES.get(name, name.lower())):
+        return found, match[2] or ""
+    if len(name) < 200 and Path("/", name).exists():
+        return None
+    nearest = get_close_matches(name, list(known), n=1)
+    raise UsageError(
+        f"There is no /{name}. " + (f"Did you mean /{nearest[0]}?" if nearest else "/help lists them.")
+    )
+
+
+async def handle(host: Host, text: str, turn: Turn, piped: str = "") -> Ending:
+    """`piped` follows the text, and is never read for commands or mentions."""
+    if parsed := parse(host, text):
+        found, rest = parsed
+        return await found.run(host, "\n\n".join(filter(None, (rest, piped))), turn)
+    message = await mentions.message_from(host.session, text, turn, piped)
+    return await run_turn(host.session, message, turn)
