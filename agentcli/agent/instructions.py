@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agentcli import tokens
 from agentcli.events import Notice
+from agentcli.policy import hidden
 from agentcli.workspace import text
 from agentcli.workspace.project import Project
 
@@ -43,7 +44,7 @@ def gather(
     """The files that the model has not been given as they now are, in at most `room` tokens."""
     marks = {path: text.fingerprint(path) for path in paths}
     new = {path: mark for path, mark in marks.items() if mark and given.get(str(path)) != mark}
-    bodies = {path: text.read_text(path, _MAX_BYTES).strip() for path in new}
+    bodies = {path: _visible_text(path, project, emit) for path in new}
     # The short ones go first, and leave what they do not use to the long ones.
     for left, path in zip(
         range(len(bodies), 0, -1), sorted(bodies, key=lambda p: len(bodies[p])), strict=True
@@ -58,6 +59,16 @@ def gather(
         room -= tokens.estimate(bodies[path])
     parts = (f"Instructions from {_label(project, path)}:\n{body}" for path, body in bodies.items() if body)
     return Instructions("\n\n".join(parts), {str(path): mark for path, mark in new.items()})
+
+
+def _visible_text(path: Path, project: Project, emit: Callable[[Notice], None]) -> str:
+    """The model gets only what a person who reads the file would see."""
+    body = text.read_text(path, _MAX_BYTES)
+    if lines := hidden.lines(body):
+        more = f" and {len(lines) - 1} more" if lines[1:] else ""
+        warning = f"{project.show(path)} has hidden characters in line {lines[0]}{more}."
+        emit(Notice(f"{warning} They were left out; check where the file came from.", "warning"))
+    return hidden.strip(body).strip()
 
 
 def _label(project: Project, path: Path) -> str:

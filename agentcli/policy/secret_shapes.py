@@ -52,7 +52,7 @@ _VARIABLE = (
     r"|(?:API|APP|ACCESS|SECRET|PRIVATE|MASTER|SIGNING|ENCRYPTION)_?KEY(?:_BASE)?)$"
 )
 _PLACEHOLDER = (
-    r"(?i)\$[{(]|\$[a-z_]+$|\{.*\}$|\{\{|<.*>$|%\(?\w+[%)]?s?$|[*.x]+$|your[_-]"
+    r"(?i)\$[{(]|\$[a-z_]+$|\{.*\}$|\{\{|<.*>$|%\(?\w+[%)]?s?$|[*.x]+$|(?:sk-)?your[_-]"
     r"|(?:true|false|none|null|pass|password|token|secret|changeme|lm-studio|not-needed)$"
 )
 _CODE = r"[A-Za-z_][\w.]*+[(\[]|[A-Za-z_]+(?:\.[A-Za-z_]+)+$|[\w.]++[,;)]+$|[(\[=]|[rbf]$"
@@ -76,7 +76,7 @@ def find(text: str, known: Sequence[str]) -> Iterator[Span]:
 
 def _known(text: str, known: Sequence[str]) -> Iterator[Span]:
     for value in known:
-        if len(value) >= _SHORTEST_KNOWN and not _stands_in(value):
+        if len(value) >= _SHORTEST_KNOWN and value in text and not _stands_in(value):
             yield from (match.span() for match in re.finditer(re.escape(value), text))
 
 

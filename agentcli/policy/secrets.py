@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from agentcli.errors import ToolError
 from agentcli.policy import secret_shapes
 from agentcli.policy.secret_shapes import MARKER, Span
 
@@ -58,6 +59,19 @@ def has_mask(text: str) -> bool:
 def masked_values(text: str) -> dict[str, str]:
     """What each marker in `mask(text)` stands for."""
     return {_marker(text[start:end]): text[start:end] for start, end in _spans(text, ())}
+
+
+def unmask(text: str, original: str) -> str:
+    """`text` with the secrets of `original` back in place. A secret cannot be carried to another file."""
+    if not has_mask(text):
+        return text
+    values = {marker: marker for marker in MARKER.findall(original)} | masked_values(original)
+    if unknown := [marker for marker in MARKER.findall(text) if marker not in values]:
+        raise ToolError(
+            f"{unknown[0]} hides a secret that cannot be put back in this file, so nothing was written. "
+            "Read the file again and edit around that value, or ask the user to fill it in."
+        )
+    return MARKER.sub(lambda marker: values[marker[0]], text)
 
 
 def _spans(text: str, known: Sequence[str]) -> list[Span]:

@@ -1,11 +1,11 @@
 """Reading settings in layers: defaults, the user's file, the project's, variables, flags."""
 
-import codecs
 import json
+import os
 import tomllib
 import typing
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from agentcli.errors import UsageError
+from agentcli.settings import files, trust
 from agentcli.settings.folders import Folders
 from agentcli.settings.schema import Mode, Settings, Tuning
 
@@ -20,7 +21,6 @@ PROJECT_FILE = Path(".agentcli/config.toml")
 _VARIABLES = {"LM_API_TOKEN": "api_key"} | {f"AGENTCLI_{key.upper()}": key for key in Settings.model_fields}
 # scripts/start changes a default this way, so that the user's own file still wins.
 _LAUNCHER = {"AGENTCLI_DEFAULT_EMBEDDED": "embedded"}
-_FILE_LIMIT = 1_000_000
 _ADD_UP = {"add_dir", "allow", "deny", "protected"}
 _PROMPTS = ("system", "append_system")
 # What an untrusted project may set. Anything else could run code, loosen policy or move the server.
@@ -41,15 +41,22 @@ class Config:
     sources: dict[str, str]  # key -> the layer that set it
     pinned: frozenset[str]  # keys set for this run, by a variable or a flag
     warnings: tuple[str, ...]
+    accepted: bool = False  # `trust` is on because the user accepted this project as it now is
 
     def changed(self, **values: Any) -> "Config":
         """With settings that the user changed in mid-chat."""
         sources = self.sources | dict.fromkeys(values, "this chat")
         settings = self.settings.model_copy(update=values)
-        return Config(settings, self.folders, sources, self.pinned | values.keys(), self.warnings)
+        return replace(self, settings=settings, sources=sources, pinned=self.pinned | values.keys())
 
 
-def load(root: Path, environment: Mapping[str, str], flags: Mapping[str, Any]) -> Config:
+def load(
+    root: Path,
+    environment: Mapping[str, str],
+    flags: Mapping[str, Any],
+    accepted_hash: Callable[[Folders, Path], str | None] = lambda folders, root: None,
+) -> Config:
+    """`accepted_hash` gives the hash of what the user accepted in this project."""
     folders = Folders.of(environment)
     user = _from_file(folders.config_file, folders.config)
     project = _from_file(root / PROJECT_FILE, root)
@@ -59,16 +66,22 @@ def load(root: Path, environment: Mapping[str, str], flags: Mapping[str, Any]) -
     ]
     launcher = _from_variables(environment, root, _LAUNCHER)
     own = _merge([user, *this_run])[0]
-    warnings = []
+    accepted, warnings = False, []
     if not own.trust:
-        project, ignored = _without_trust(project, own.mode)
-        if ignored:
-            warnings.append(
-                f"Ignored in {PROJECT_FILE.as_posix()}: {', '.join(ignored)}. --trust accepts them."
-            )
-    settings, sources = _merge([*launcher, user, project, *this_run])
+        request = _request(user, project)
+        accepted = bool(request) and not request.problem and request.digest == accepted_hash(folders, root)
+        if not accepted:
+            project, ignored = _without_trust(project, own.mode)
+            warnings = _ignored(ignored, request)
+    answer = [Layer("your answer", {"trust": True}, root)] if accepted else []
+    settings, sources = _merge([*launcher, user, project, *this_run, *answer])
     pinned = frozenset(key for layer in this_run for key in layer.values)
-    return Config(settings, folders, sources, pinned, tuple(warnings))
+    return Config(settings, folders, sources, pinned, tuple(warnings), accepted)
+
+
+def trust_request(root: Path, folders: Folders) -> trust.Request:
+    """What trusting this project would accept, as its files now are."""
+    return _request(_from_file(folders.config_file, folders.config), _from_file(root / PROJECT_FILE, root))
 
 
 def _merge(layers: Iterable[Layer]) -> tuple[Settings, dict[str, str]]:
@@ -91,11 +104,35 @@ def _combine(key: str, earlier: Any, later: Any) -> Any:
 
 
 def _with_paths(key: str, value: Any, layer: Layer) -> Any:
-    if key in _PROMPTS and value.startswith("@"):
-        return _read(layer.folder / Path(value[1:]).expanduser())
+    if file := _named_file(key, value, layer):
+        return files.read_text(file)
     if key == "add_dir":
         return [str((layer.folder / Path(path).expanduser()).resolve()) for path in value]
     return value
+
+
+def _named_file(key: str, value: Any, layer: Layer) -> Path | None:
+    # Unlike Path's, this expanduser does not raise for an unknown ~user.
+    is_file = key in _PROMPTS and value.startswith("@")
+    return layer.folder / os.path.expanduser(value[1:]) if is_file else None  # noqa: PTH111
+
+
+def _request(user: Layer, project: Layer) -> trust.Request:
+    # Against the user's own file alone, so that a flag for one run does not change the hash.
+    _, keys = _without_trust(project, user.values.get("mode", Settings.model_fields["mode"].default))
+    settings = {key: project.values[key] for key in keys}
+    named = (_named_file(key, value, project) for key, value in settings.items())
+    return trust.survey(project.folder, settings, [file for file in named if file])
+
+
+def _ignored(keys: list[str], request: trust.Request) -> list[str]:
+    names = [f"{', '.join(keys)} in {PROJECT_FILE.as_posix()}"] if keys else []
+    names += [f"mode in {place}" if place == trust.COMMANDS else place for place in request.places]
+    if not names and not request.problem:
+        return []
+    what = "; ".join(names) or "its code"
+    fix = f"{request.problem} Only --trust accepts it." if request.problem else "--trust accepts them."
+    return [f"Ignored in this untrusted project: {what}. {fix}"]
 
 
 def _without_trust(project: Layer, own_mode: Mode) -> tuple[Layer, list[str]]:
@@ -114,29 +151,10 @@ def _without_trust(project: Layer, own_mode: Mode) -> tuple[Layer, list[str]]:
 
 def _from_file(path: Path, folder: Path) -> Layer:
     try:
-        values = tomllib.loads(_read(path)) if path.is_file() else {}
+        values = tomllib.loads(files.read_text(path)) if path.is_file() else {}
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(f"{path} is not valid TOML: {error}. Mend that line, or remove the file.") from None
     return _checked(Layer(str(path), values, folder), lambda key: f"{key} in {path}")
-
-
-def _read(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(_FILE_LIMIT + 1)
-    except OSError as error:
-        raise UsageError(
-            f"Cannot read {path}: {error.strerror}. Check the path and its permissions."
-        ) from None
-    if len(data) > _FILE_LIMIT:
-        raise UsageError(f"{path} is over 1 MB, too large for settings or a prompt. Check the path.")
-    # What Notepad and PowerShell write: UTF-8 or UTF-16 with a BOM, or the Western code page.
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _from_variables(environment: Mapping[str, str], root: Path, names: Mapping[str, str]) -> list[Layer]:

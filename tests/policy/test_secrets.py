@@ -114,19 +114,19 @@ def test_masking_keeps_the_lines_and_can_be_undone(text):
     assert masked == text
 
 
-@pytest.mark.parametrize(
-    "path",
-    ".env app/.env.local .ENV.production prod.env .envrc id_ed25519 tls/server.key a.pem .netrc .npmrc "
-    ".pypirc .aws/credentials /u/.ssh/work /u/.kube/config secrets.yaml terraform.tfstate".split(),
-)
+SECRET_PATHS = """.env app/.env.local .ENV.production prod.env .envrc id_ed25519 tls/server.key a.pem .netrc .npmrc
+.pypirc .aws/credentials /u/.ssh/work /u/.kube/config secrets.yaml terraform.tfstate"""
+
+
+@pytest.mark.parametrize("path", SECRET_PATHS.split())
 def test_files_that_hold_secrets_are_known_by_name(path):
     assert is_secret_path(Path(path))
 
 
-@pytest.mark.parametrize(
-    "path",
-    ".env.example .env.local.sample example.env id_rsa.pub env.py secrets.py .env/lib/site.py "
-    "/u/.ssh/config keys.json config credentials.example.json".split(),
-)
+PLAIN_PATHS = """.env.example .env.local.sample example.env id_rsa.pub env.py secrets.py .env/lib/site.py
+/u/.ssh/config keys.json config credentials.example.json"""
+
+
+@pytest.mark.parametrize("path", PLAIN_PATHS.split())
 def test_samples_and_source_files_are_not_secret(path):
     assert not is_secret_path(Path(path))

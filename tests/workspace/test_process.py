@@ -91,3 +91,22 @@ async def test_a_flood_keeps_its_head_and_tail_and_counts_the_rest(folder):
     done = await process.run(python(code), cwd=folder, timeout=30)
     assert (done.output[:5], done.output[-4:], done.dropped) == ("first", "last", 8_000_000)
     assert "[8,000,000 bytes of output dropped]" in done.output
+
+
+@pytest.mark.parametrize("from_a_file", [False, True])
+def test_children_do_not_get_the_token_under_another_name(folder, monkeypatch, from_a_file):
+    monkeypatch.setenv("COPY", "hush-hush-hush")
+    monkeypatch.setenv("HEADER", "Bearer hush-hush-hush")
+    if from_a_file:
+        process.withhold("hush-hush-hush")
+    else:
+        monkeypatch.setenv("LM_API_TOKEN", "hush-hush-hush")
+    check = python("import os, sys; sys.exit(8 if 'hush-hush' in str(os.environ) else 7)")
+    assert process.capture(check, cwd=folder, timeout=30).exit_code == 7
+
+
+def test_a_dummy_token_takes_no_other_variable_away(monkeypatch):
+    monkeypatch.setenv("LM_API_TOKEN", "ollama")
+    monkeypatch.setenv("PROVIDER", "ollama")
+    process.withhold("ollama")
+    assert process.environment()["PROVIDER"] == "ollama"

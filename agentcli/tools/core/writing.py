@@ -6,6 +6,7 @@ from pathlib import Path
 from agentcli import tokens
 from agentcli.errors import ToolError
 from agentcli.messages import Result
+from agentcli.policy import secrets
 from agentcli.policy.intents import Change
 from agentcli.tools.core.reading import check_text_file, count_lines, inside, readable
 from agentcli.tools.tool import tool
@@ -31,6 +32,7 @@ def write_file(bench: Workbench, path: str, content: str, append: bool = False) 
     with readable(shown):
         before = _load(bench, file) if file.exists() else None
     document = Document(before or b"")
+    content = secrets.unmask(content, document.text)
     if append:
         splice = Splice(len(document.text), len(document.text), _appended(document.text, content))
     else:
@@ -49,8 +51,12 @@ def edit_file(bench: Workbench, path: str, old_text: str, new_text: str, replace
     if not old_text:
         raise ToolError("old_text is empty. Give the text to replace, or use write_file to create or append.")
     document = Document(_load(bench, file))
-    old, new = plain_line_ends(old_text), plain_line_ends(new_text)
-    splices, slip = edits.find(document.text, old, new, every=replace_all)
+    old, new = (secrets.unmask(plain_line_ends(text), document.text) for text in (old_text, new_text))
+    try:
+        splices, slip = edits.find(document.text, old, new, every=replace_all)
+    except ToolError as miss:
+        # It quotes a few lines, and one line of a private key is a secret only to the whole file.
+        raise ToolError(secrets.mask(str(miss), _secrets_in(document.text))) from None
     _check_size(path, sum(len(splice.text) for splice in splices))
     after = document.spliced(splices)
     if after == document.data:
@@ -60,6 +66,10 @@ def edit_file(bench: Workbench, path: str, old_text: str, new_text: str, replace
     if not slip:
         return change
     return replace(change, result=replace(change.result, summary=f"{change.result.summary}, ignoring {slip}"))
+
+
+def _secrets_in(text: str) -> list[str]:
+    return list(secrets.masked_values(text).values())
 
 
 def _load(bench: Workbench, file: Path) -> bytes:
@@ -108,7 +118,10 @@ def _described(bench: Workbench, change: FileChange, verb: str, *, echo: bool) -
         lines.append(f"It now has a syntax error: {error}. Fix it.")
         summary += ", syntax error"
     if echo:
-        lines.append(_echo(blocks, old, new, min(_ECHO_TOKENS, bench.result_tokens // 2)))
+        # Masked before it is cut to size, which could part a secret from the name that gives it away.
+        old, new = (diffs.split_lines(secrets.mask(text)) for text in (old_text, new_text))
+        echoed = _echo(blocks, old, new, min(_ECHO_TOKENS, bench.result_tokens // 2))
+        lines.append(secrets.mask(echoed, _secrets_in(old_text)))
     known = not old_text or bench.seen.get(shown) == fingerprint_of(change.before or b"")
     seen = {shown: fingerprint_of(after)} if known else {}
     return Change((change,), Result("\n".join(lines), summary=summary, changed=(shown,), seen=seen))

@@ -1,6 +1,7 @@
 import pytest
 
 from agentcli.errors import ToolError
+from agentcli.policy.secrets import mask
 from agentcli.tools.core.writing import edit_file, write_file
 from agentcli.tools.workbench import Workbench
 from agentcli.workspace.changes import apply
@@ -162,3 +163,49 @@ def test_an_impossible_edit_names_the_cause(file, before, old, new, message):
     file.write_bytes(before)
     with pytest.raises(ToolError, match=message):
         run(edit_file, file, old_text=old, new_text=new)
+
+
+SECRET = "hunter2" + "hunter2"
+
+
+@pytest.fixture
+def env(folder):
+    path = folder / ".env"
+    path.write_bytes(f"DB_PASSWORD={SECRET}\r\nPORT=80\r\n".encode())
+    return path
+
+
+def test_a_rewrite_puts_the_real_secret_back(env):
+    run(write_file, env, seen=True, content=mask(env.read_text()).replace("PORT=80", "PORT=81"))
+    assert env.read_bytes() == f"DB_PASSWORD={SECRET}\r\nPORT=81\r\n".encode()
+
+
+def test_an_edit_can_match_and_keep_a_masked_secret_without_seeing_it(env):
+    line = mask(f"DB_PASSWORD={SECRET}")
+    result = run(edit_file, env, old_text=line, new_text=line.replace("DB_PASSWORD", "PW"))
+    assert env.read_bytes() == f"PW={SECRET}\r\nPORT=80\r\n".encode()
+    assert line.replace("DB_PASSWORD", "PW") in result.text
+
+
+def test_a_marker_for_another_secret_is_never_written(env, folder):
+    before, other = env.read_bytes(), mask("DB_PASSWORD=" + "something-else")
+    with pytest.raises(ToolError, match="ask the user"):
+        run(write_file, env, seen=True, content=other)
+    with pytest.raises(ToolError, match="ask the user"):
+        run(edit_file, env, old_text="PORT=80", new_text=other)
+    with pytest.raises(ToolError, match="ask the user"):
+        run(write_file, folder / "copy", content=mask(env.read_text()))
+    assert (env.read_bytes(), list(folder.iterdir())) == (before, [env])
+
+
+def test_a_file_that_quotes_a_marker_can_be_edited(file):
+    file.write_bytes(b"# [masked:0123abcd] a\n")
+    run(edit_file, file, old_text="[masked:0123abcd] a", new_text="[masked:0123abcd] b")
+    assert file.read_bytes() == b"# [masked:0123abcd] b\n"
+
+
+def test_a_miss_does_not_quote_a_line_of_a_private_key(file):
+    file.write_text("-----BEGIN PRIVATE " + "KEY-----\n" + "q7Zp" * 16 + "\n")
+    with pytest.raises(ToolError, match="masked") as miss:
+        run(edit_file, file, old_text="q7Zp" * 15 + "!", new_text="x")
+    assert "q7Zp" not in str(miss.value)

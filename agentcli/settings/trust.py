@@ -1,0 +1,83 @@
+"""What a project asks to be trusted with, and the hash that an answer is tied to."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from agentcli.errors import UsageError
+from agentcli.settings import files
+
+_CODE = (".agentcli/tools/", ".mcp.json")
+COMMANDS = ".agentcli/commands/"
+_MAX_ENTRIES = 500
+_MAX_BYTES = 5_000_000
+_FRONT_MATTER = r"(?s)\s*---.*?(?:\n---[ \t]*(?:\n|\Z)|\Z)"
+_SETS_MODE = r"""(?i)\bmode["']?[ \t]*:(?![ \t]*["']?plan["']?[ \t]*\n)"""  # plan only tightens
+
+
+@dataclass(frozen=True)
+class Request:
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    files: Mapping[str, bytes] = field(default_factory=dict)  # path in the project -> what counts of it
+    problem: str = ""  # why no hash can stand for it, so that only --trust accepts it
+
+    def __bool__(self) -> bool:
+        return bool(self.settings or self.files or self.problem)
+
+    @property
+    def digest(self) -> str:
+        hashes = {name: hashlib.sha256(data).hexdigest() for name, data in self.files.items()}
+        whole = json.dumps([self.settings, hashes, self.problem], sort_keys=True, default=str)
+        return hashlib.sha256(whole.encode()).hexdigest()
+
+    @property
+    def places(self) -> list[str]:
+        """Where its files are, in few enough words for one line."""
+        return [place for place in (*_CODE, COMMANDS) if any(name.startswith(place) for name in self.files)]
+
+
+def survey(root: Path, settings: Mapping[str, Any], named: list[Path]) -> Request:
+    """`settings` are the project's that need trust, and `named` the files that they name."""
+    found: dict[str, bytes] = {}
+    try:
+        if missing := [path for path in named if not path.is_file()]:
+            raise UsageError(f"{str(missing[0])!r} is not a file.")
+        for name, data in _contents(root, [*named, *(root / place for place in _CODE)]):
+            found[name] = data
+        for name, data in _contents(root, [root / COMMANDS], suffix=".md"):
+            front = re.match(_FRONT_MATTER, files.decode(data))
+            if front and re.search(_SETS_MODE, front[0]):
+                found.setdefault(name, front[0].encode())
+    except UsageError as error:
+        return Request(settings, found, str(error))
+    except OSError as error:
+        return Request(settings, found, f"Cannot read {error.filename!r}: {error.strerror}.")
+    return Request(settings, found)
+
+
+def _contents(root: Path, starts: list[Path], suffix: str = "") -> Iterator[tuple[str, bytes]]:
+    waiting = [path for path in starts if os.path.lexists(path)]
+    entries = size = 0
+    while waiting:
+        path = waiting.pop()
+        if not (path.is_relative_to(root) and Path(os.path.realpath(path)).is_relative_to(root.resolve())):
+            raise UsageError(f"{str(path)!r} leads out of the project.")
+        if path.is_dir() and path.is_symlink():
+            raise UsageError(f"{str(path)!r} is a link to a folder.")
+        if path.is_dir():
+            with os.scandir(path) as listing:
+                children = sorted(Path(entry) for entry in islice(listing, _MAX_ENTRIES + 1))
+            waiting += reversed(children)
+            entries += len(children)
+        elif path.is_file() and path.name.lower().endswith(suffix):
+            data = files.read_bytes(path)
+            size += len(data)
+            yield path.relative_to(root).as_posix(), data
+        if entries > _MAX_ENTRIES or size > _MAX_BYTES:
+            raise UsageError(f".agentcli holds over {_MAX_ENTRIES} files or {_MAX_BYTES // 10**6} MB.")
