@@ -91,6 +91,13 @@ class TasksChanged:
 
 
 @dataclass(frozen=True, slots=True)
+class Steered:
+    """Something that the user typed during the turn has reached the model."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Notice:
     text: str
     level: Literal["info", "warning"] = "info"
@@ -123,6 +130,7 @@ Event = (
     | CallOutput
     | CallFinished
     | TasksChanged
+    | Steered
     | Notice
     | Outcome
 )
@@ -140,6 +148,7 @@ class Approval:
     # Where the front end can, it lets the person edit `message` and untick `files` before answering.
     message: str = ""
     files: tuple[str, ...] = ()
+    for_model: bool = False  # a reason given with "no" would reach the model
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from agentcli.agent import attaching
+from agentcli.agent import attaching, mentions
 from agentcli.agent.guards import Guards, Objection
 from agentcli.agent.guide import Guide
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Ending, Turn
-from agentcli.events import Approval, Notice, Status
+from agentcli.events import Approval, Notice, Status, Steered
 from agentcli.messages import Call, Note, ToolMessage, UserMessage
 from agentcli.model.client import Model
 from agentcli.model.prompt import Reply
@@ -50,7 +50,9 @@ class _Loop:
 
     async def _step(self) -> Ending | None:
         while self.turn.steering:
-            self.guide = Guide(self.session, self.model, self._hear(self.turn.steering.pop(0)))
+            self.turn.emit(Steered(text := self.turn.steering.pop(0)))
+            message = await mentions.message_from(self.session, text, self.turn)
+            self.guide = Guide(self.session, self.model, self._hear(message))
         self.session.tell_mode()
         reply = await self._ask()
         calls = reply.message.calls

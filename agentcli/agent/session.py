@@ -90,7 +90,7 @@ class Session:
         if self.policy.mode != "plan" or (self._model_chose_plan and self.config.settings.yes):
             answer = Answer("yes")
         else:
-            answer = await channel.approve(Approval("Go ahead with this plan?", plan, "markdown"))
+            answer = await channel.approve(Approval("Go ahead with this plan?", plan, "markdown", for_model=True))
         if answer.approved and self.policy.mode == "plan":
             self.leave_plan()
         return answer

@@ -20,7 +20,7 @@ from agentcli.events import (
     Syntax,
     TextDelta,
 )
-from agentcli.messages import Usage, UserMessage
+from agentcli.messages import Usage
 
 _log = logging.getLogger(__name__)
 EXIT_CODES = {
@@ -54,7 +54,7 @@ class Turn:
         self.steps = 0
         self.refused = False
         self.changed: dict[str, None] = {}  # an ordered set
-        self.steering: list[UserMessage] = []  # the loop takes these at its next step
+        self.steering: list[str] = []  # the loop takes these at its next step
         self._person = person
         self._chat_id = chat_id
         self._usage = Usage()

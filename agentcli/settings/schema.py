@@ -61,6 +61,8 @@ class Settings(_Table):
         "Seconds that a command may run, unless the model asks for more.", 60, gt=0
     )
 
+    bell_after: float = _about("Ring when a turn ends or asks, after this many idle seconds; 0 never.", 15, ge=0)
+
     output: Literal["text", "json", "stream-json"] = _about(
         "What -p prints: text, json or stream-json.", "text"
     )

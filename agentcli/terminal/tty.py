@@ -56,8 +56,10 @@ class AtTerminal:
             ):
                 pass
             _write(screen, f"{key}\n")
-            if key != "n":
-                return Answer({"y": "yes", "a": "always", "": "no"}[key])  # type: ignore[arg-type]
+            if key in ("y", "a"):
+                return Answer("yes" if key == "y" else "always")
+            if not approval.for_model:
+                return Answer("no")
             return Answer("no", await _line(keyboard, screen, "Tell the model why, or just press Enter: "))
 
     async def choose(self, choice: Choice) -> int | None:

@@ -1,0 +1,1 @@
+"""The interactive chat: inline, so that the terminal keeps its own scrollback."""

@@ -1,0 +1,225 @@
+"""The REPL: takes what is typed, runs it as turns, and keeps the screen up to date."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Coroutine
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from prompt_toolkit.key_binding import KeyPressEvent
+
+from agentcli import __version__
+from agentcli.agent.turn import Ending, Turn, Work
+from agentcli.errors import AgentError
+from agentcli.events import Notice, Outcome, Status
+from agentcli.slash import router, shell_escape
+from agentcli.slash.controls import MODES
+from agentcli.slash.host import Host
+from agentcli.terminal import signals
+from agentcli.terminal.repl import blocks
+from agentcli.terminal.repl.completion import Completions
+from agentcli.terminal.repl.composer import Composer
+from agentcli.terminal.repl.history import TypedHistory
+from agentcli.terminal.repl.keys import Keyboard
+from agentcli.terminal.repl.paint import plain
+from agentcli.terminal.repl.questions import Questions
+from agentcli.terminal.repl.screen import Screen
+from agentcli.terminal.repl.status import StatusLine
+from agentcli.terminal.repl.transcript import Transcript
+from agentcli.terminal.repl.watcher import Watcher
+from agentcli.terminal.safe import one_line
+
+_FRAME_SECONDS = 0.125
+
+
+class Repl:
+    def __init__(self, host: Host) -> None:
+        config = host.session.config
+        self._host = host
+        history = TypedHistory(None if config.settings.no_save else config.folders.data / "history.jsonl")
+        self._composer = Composer(history, Completions(host))
+        keys = Keyboard(self, self._composer).bindings
+        self._screen = Screen(
+            self._composer.buffer, keys, live=self._live, status=self._status, asking=self.asking
+        )
+        self._transcript = Transcript(self._screen.write, self._screen.width)
+        self._questions = Questions(self._transcript, self._composer, self._question_changed, self.stop)
+        self._questions.present = not config.settings.no_input
+        self._status_line = StatusLine()
+        self._turns: dict[Turn, Watcher] = {}
+        self._main: Turn | None = None  # the one that may change the chat; the others only look
+        self._waiting: deque[str] = deque()
+        self._typed = asyncio.Event()
+        self._last_attention = time.monotonic()
+
+    async def run(self, first: list[str]) -> int:
+        self._waiting += first
+        app = self._screen.app
+        try:
+            with signals.handled(self.quit):
+                return await app.run_async(pre_run=self._begin, handle_sigint=False)
+        except EOFError:  # the terminal is gone
+            return 129
+        finally:
+            for turn in list(self._turns):
+                await turn.stop()
+            with suppress(OSError):
+                if self._host.shelf.keep and self._host.session.chat.branch:
+                    self._transcript.print(
+                        plain(f"Resume with: agentcli -r {self._host.session.chat.id}", "dim")
+                    )
+                self._screen.close()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._turns)
+
+    def asking(self) -> bool:
+        return self._questions.shown is not None
+
+    def answer(self, event: KeyPressEvent) -> None:
+        self._last_attention = time.monotonic()
+        self._questions.press(event.key_sequence[0])
+
+    def submit(self, text: str) -> None:
+        self._last_attention = time.monotonic()
+        try:
+            parsed = router.parse(self._host, text)
+        except AgentError as error:
+            self._transcript.user(text)
+            self._transcript.print(blocks.error(str(error)))
+            return
+        if parsed and parsed[0].name == "exit":
+            self.quit(0)
+        elif self._main and parsed and parsed[0].any_time:
+            self._transcript.user(text)
+            self._in_background(self._follow(self._start(partial(router.handle, self._host, text))))
+        elif self._main and not parsed and not text.startswith("!") and not self._waiting:
+            self._main.steering.append(text)
+        else:
+            self._waiting.append(text)
+            self._typed.set()
+
+    def stop(self) -> None:
+        """The latest turn, so that Esc on a /btw spares the work that it asked about."""
+        if self._turns:
+            next(reversed(self._turns)).cancel()
+
+    def quit(self, exit_code: int) -> None:
+        if self._screen.app.is_running and not self._screen.app.is_done:
+            self._screen.app.exit(result=exit_code)
+
+    def next_mode(self) -> None:
+        modes = list(MODES)
+        self._host.session.set_mode(modes[(modes.index(self._host.session.policy.mode) + 1) % len(modes)])
+
+    def expand(self) -> None:
+        self._transcript.toggle()
+
+    async def open_editor(self) -> None:
+        if not await self._composer.open_editor():
+            self._transcript.print(blocks.error("The editor failed. Set EDITOR to one that works."))
+
+    def _begin(self) -> None:
+        root = self._host.session.project.root
+        place = Path("~") / root.relative_to(Path.home()) if root.is_relative_to(Path.home()) else root
+        title = f"agentcli {__version__} in {place} · /help lists commands and keys"
+        self._transcript.print(plain(title, "dim"), gap=False)
+        self._transcript.replay(self._host.session.chat.items)
+        self._in_background(self._serve())
+        self._in_background(self._animate())
+
+    def _in_background(self, work: Coroutine[Any, Any, object]) -> None:
+        self._screen.app.create_background_task(work)  # type: ignore[arg-type]
+
+    async def _serve(self) -> None:
+        started = await self._lead(self._connect)
+        if started.exit_code:
+            self.quit(started.exit_code)
+            return
+        while True:
+            while not self._waiting:
+                await self._typed.wait()
+                self._typed.clear()
+            text = self._waiting.popleft()
+            self._transcript.user(text)
+            if text.startswith("!"):
+                await self._lead(partial(shell_escape.run, self._host, text[1:]), whole_output=True)
+                continue
+            chat = self._host.session.chat
+            await self._lead(partial(router.handle, self._host, text))
+            if self._host.session.chat is not chat:
+                self._transcript.replay(self._host.session.chat.items)
+
+    async def _connect(self, turn: Turn) -> Ending:
+        for warning in self._host.session.config.warnings:
+            turn.emit(Notice(warning, "warning"))
+        await self._host.session.link.model(turn)
+        return Ending()
+
+    async def _lead(self, work: Work, *, whole_output: bool = False) -> Outcome:
+        turn = self._main = self._start(work, whole_output=whole_output)
+        outcome = await self._follow(turn)
+        self._main = None
+        self._waiting.extendleft(reversed(turn.steering))  # too late to steer: they are the next messages
+        if outcome.status in (Status.INTERRUPTED, Status.ERROR) and self._waiting:
+            self._composer.put_back("\n".join(self._waiting))  # they assumed that this one went well
+            self._waiting.clear()
+        if outcome.draft:
+            self._composer.put_back(outcome.draft)
+        self._ring()
+        return outcome
+
+    def _start(self, work: Work, *, whole_output: bool = False) -> Turn:
+        turn = self._host.start(work, self._questions)
+        self._turns[turn] = Watcher(self._transcript, whole_output=whole_output)
+        return turn
+
+    async def _follow(self, turn: Turn) -> Outcome:
+        async for event in turn:
+            self._turns[turn].show(event)
+            self._status_line.note(event, self._host.session)
+        del self._turns[turn]
+        self._screen.app.invalidate()
+        assert isinstance(event, Outcome)
+        return event
+
+    async def _animate(self) -> None:
+        """Streamed text is painted here too, so that a fast model costs no more frames than a slow one."""
+        while True:
+            await asyncio.sleep(_FRAME_SECONDS)
+            if self._turns and not self.asking():
+                self._screen.app.invalidate()
+
+    def _question_changed(self) -> None:
+        if self.asking():
+            self._ring()
+            if self._main:
+                self._turns[self._main].previewed = True
+        self._screen.app.invalidate()
+
+    def _ring(self) -> None:
+        away = time.monotonic() - max(self._last_attention, self._composer.last_typed)
+        if 0 < self._host.session.config.settings.bell_after <= away:
+            self._screen.app.output.bell()
+
+    def _live(self) -> list[str]:
+        paint, width = self._transcript.paint, self._transcript.width()
+        if self._questions.shown is not None:
+            return ["", *(line for row in self._questions.shown for line in paint(row)), ""]
+        lines = [line for watcher in self._turns.values() for line in watcher.live()]
+        tasks = self._host.session.view.tasks
+        if any(task.state != "done" for task in tasks):
+            lines += ["", *paint(blocks.tasks(tasks))]
+        for text in [*(self._main.steering if self._main else ()), *self._waiting]:
+            lines += paint(plain(one_line(f"↳ next: {text}", width), "dim"))
+        return [*lines, ""]
+
+    def _status(self) -> list[str]:
+        hint = "expanded (Ctrl+O)" if self._transcript.expanded else ""
+        return self._transcript.paint(
+            self._status_line.text(self._host.session, self._transcript.width(), hint)
+        )

@@ -1,0 +1,85 @@
+"""How each thing looks in the transcript."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from agentcli.events import Notice, Task
+from agentcli.messages import Call, Result
+from agentcli.terminal import wording
+from agentcli.terminal.repl.paint import plain
+from agentcli.terminal.safe import one_line
+
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "\\": "dim"}
+_TASK_LOOKS = {"todo": ("☐", ""), "doing": ("▸", "bold"), "done": ("✓", "dim")}
+_USER_LINES = 12
+_TASK_LINES = 6
+MORE = "Ctrl+O shows all"
+
+
+def user(text: str) -> Text:
+    lines = text.strip("\n").split("\n")
+    shown = plain("\n  ".join(line[:2000] for line in lines[:_USER_LINES]), "bold")
+    rest = f"\n  … {len(lines) - _USER_LINES:,} more lines" if len(lines) > _USER_LINES else ""
+    return Text.assemble(("› ", "bold cyan"), shown, (rest, "dim"), overflow="fold")
+
+
+def call_line(call: Call, result: Result, width: int) -> Text:
+    mark = ("● ", "green") if result.ok else ("✗ ", "red")
+    title = plain(wording.call(call, call.subject, max(width * 2 // 3, 20)))
+    title.stylize("bold", 0, len(call.name))
+    summary = one_line(result.summary, max(width - len(title) - 5, 0 if result.ok else 200))
+    return Text.assemble(mark, title, (f"  {summary}", "dim" if result.ok else "red"), overflow="fold")
+
+
+def diff(text: str, limit: int | None = None, *, headers: bool = True) -> RenderableType:
+    lines = text.rstrip("\n").split("\n")
+    styled, in_hunk = [], False
+    for number, line in enumerate(lines):
+        opens_file = line.startswith("--- ") and "".join(lines[number + 1 : number + 2]).startswith("+++ ")
+        in_hunk = line.startswith("@@") or (in_hunk and not opens_file and not line.startswith("diff "))
+        if in_hunk or headers or not line.startswith(("--- ", "+++ ")):
+            styled.append(
+                plain(line.removesuffix("\r"), _DIFF_STYLES.get(line[:1], "") if in_hunk else "bold")
+            )
+        if limit and len(styled) > limit:
+            styled[-1] = plain(f"… {len(lines) - number:,} more lines ({MORE})", "dim")
+            break
+    return indented(styled)
+
+
+def output(text: str, limit: int | None = None, width: int = 0) -> RenderableType:
+    """All of it, or its last `limit` lines, each cut to `width`."""
+    lines = text.strip("\n").split("\n")
+    if limit is None:
+        return indented(plain(line) for line in lines)
+    more = [f"… {len(lines) - limit:,} lines above ({MORE})"] if len(lines) > limit else []
+    shown = [plain(line[:width].expandtabs(4), "dim") for line in [*more, *lines[-limit:]]]
+    for line in shown:
+        line.truncate(width - 3, overflow="ellipsis")
+    return indented(shown)
+
+
+def tasks(items: Sequence[Task], *, whole: bool = False) -> RenderableType:
+    first_open = next((n for n, task in enumerate(items) if task.state != "done"), 0)
+    start = 0 if whole else max(min(first_open - 1, len(items) - _TASK_LINES), 0)
+    shown = items if whole else items[start : start + _TASK_LINES]
+    looks = ((_TASK_LOOKS[task.state], task.text) for task in shown)
+    lines = [plain(f"{mark} {one_line(text, 200)}", style) for (mark, style), text in looks]
+    return indented(lines + [plain(f"… {len(items)} tasks in all", "dim")] * (len(shown) < len(items)))
+
+
+def notice(event: Notice) -> Text:
+    if event.level == "info":
+        return plain(event.text, "dim")
+    return Text.assemble(("! ", "bold yellow"), plain(event.text), overflow="fold")
+
+
+def error(text: str) -> Text:
+    return plain(f"✗ {text}", "red")
+
+
+def indented(lines: Iterable[Text]) -> RenderableType:
+    return Padding(Group(*lines), (0, 0, 0, 2))

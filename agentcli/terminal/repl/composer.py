@@ -1,0 +1,79 @@
+"""The text that the user is writing."""
+
+import re
+import tempfile
+import time
+from pathlib import Path
+
+from prompt_toolkit.application import run_in_terminal
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.completion import Completer, ThreadedCompleter
+from prompt_toolkit.document import Document
+from prompt_toolkit.history import History
+
+from agentcli.terminal import editor
+from agentcli.workspace.text import decode, plain_line_ends
+
+_FOLD_LINES, _FOLD_CHARACTERS = 8, 1000
+_FOLDED = re.compile(r"\[Pasted #\d+: [\d,]+ \w+\]")
+
+
+class Composer:
+    def __init__(self, history: History, completer: Completer) -> None:
+        self.buffer = Buffer(
+            history=history,
+            completer=ThreadedCompleter(completer),
+            complete_while_typing=True,
+            multiline=True,
+        )
+        self.buffer.on_text_changed += self._note_typing
+        self.last_typed = 0.0
+        self._pastes: dict[str, str] = {}
+
+    @property
+    def text(self) -> str:
+        return _FOLDED.sub(lambda label: self._pastes.get(label[0], label[0]), self.buffer.text)
+
+    def paste(self, text: str) -> None:
+        self.buffer.insert_text(self._folded(plain_line_ends(text)))
+
+    def put_back(self, text: str) -> None:
+        """In front of whatever is being typed, so that neither is lost."""
+        self.buffer.document = Document("\n".join(filter(None, (self._folded(text), self.buffer.text))))
+
+    def take(self) -> str:
+        """Empty the prompt. What it held stays in the history."""
+        text = self.text
+        if text.strip() and self.buffer.history.get_strings()[-1:] != [text]:
+            self.buffer.history.append_string(text)
+        self.buffer.reset()
+        self._pastes.clear()
+        self.last_typed = 0
+        return text
+
+    async def open_editor(self) -> bool:
+        edited = await in_editor(self.text)
+        if edited is not None:
+            self.buffer.document = Document(edited)
+        return edited is not None
+
+    def _folded(self, text: str) -> str:
+        lines = text.rstrip("\n").count("\n") + 1
+        if lines <= _FOLD_LINES and len(text) <= _FOLD_CHARACTERS:
+            return text
+        size = f"{lines:,} lines" if lines > 1 else f"{len(text):,} characters"
+        label = f"[Pasted #{len(self._pastes) + 1}: {size}]"
+        self._pastes[label] = text
+        return label
+
+    def _note_typing(self, buffer: Buffer) -> None:
+        self.last_typed = time.monotonic()
+
+
+async def in_editor(text: str) -> str | None:
+    """The text as the user's editor leaves it; None if the editor failed."""
+    with tempfile.TemporaryDirectory(prefix="agentcli-") as folder:
+        path = Path(folder, "message.md")
+        path.write_bytes(text.encode("utf-8", "replace"))
+        edited = await run_in_terminal(lambda: editor.open_file(path), in_executor=True)
+        return decode(path.read_bytes()).rstrip("\n") if edited and path.exists() else None

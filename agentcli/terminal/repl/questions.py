@@ -1,0 +1,172 @@
+"""Approvals and pickers. While one is up, every key comes here."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from prompt_toolkit.key_binding import KeyPress
+from prompt_toolkit.keys import Keys
+from rich.text import Text
+
+from agentcli.events import Answer, Approval, Choice
+from agentcli.terminal.repl import blocks
+from agentcli.terminal.repl.composer import Composer, in_editor
+from agentcli.terminal.repl.paint import plain
+from agentcli.terminal.repl.transcript import Transcript
+from agentcli.terminal.safe import one_line
+
+_QUIET_SECONDS = 0.8  # without typing, before a question takes over the keyboard
+_DRAIN_SECONDS = 0.05  # for keys that are still on their way
+_LISTED = 9
+_ENTER = (Keys.Enter, Keys.ControlJ)
+_CANCEL = (Keys.Escape, Keys.ControlC, Keys.ControlD)
+_MOVES: dict[str, int] = {Keys.Up: -1, Keys.ControlP: -1, Keys.Down: 1, Keys.ControlN: 1, Keys.Tab: 1}
+
+
+class Questions:
+    def __init__(
+        self,
+        transcript: Transcript,
+        composer: Composer,
+        on_change: Callable[[], None],
+        stop: Callable[[], None],
+    ) -> None:
+        """`on_change` is called when `shown` changes, and `stop` when the user wants the turn ended."""
+        self.present = True
+        self.shown: list[Text] | None = None
+        self._transcript = transcript
+        self._composer = composer
+        self._on_change = on_change
+        self._stop = stop
+        self._keys: asyncio.Queue[KeyPress] = asyncio.Queue()
+        self._one_at_a_time = asyncio.Lock()
+
+    def press(self, key: KeyPress) -> None:
+        self._keys.put_nowait(key)
+
+    async def approve(self, approval: Approval) -> Answer:
+        if not self.present:
+            return Answer("nobody")
+        async with self._keyboard():
+            self._transcript.print(plain(approval.title, "bold"))
+            if approval.body and not approval.message:
+                self._transcript.show(approval.body, approval.syntax, gap=False)
+            return await self._decide(approval)
+
+    async def choose(self, choice: Choice) -> int | None:
+        if not self.present:
+            return None
+        typed, at = "", 0
+        async with self._keyboard():
+            while True:
+                matching = [n for n, option in enumerate(choice.options) if typed.lower() in option.lower()]
+                at %= max(len(matching), 1)
+                rows = self._rows([choice.options[n] for n in matching], at)
+                hint = plain(
+                    f"Filter: {typed}" if typed else "↑↓ move · type to filter · Enter picks · Esc cancels",
+                    "dim",
+                )
+                press = await self._key([plain(choice.title, "bold"), *rows, hint])
+                if press.key in _CANCEL or (press.key in _ENTER and matching):
+                    return None if press.key in _CANCEL else matching[at]
+                at = at + _MOVES[press.key] if press.key in _MOVES else 0
+                typed = _edited(typed, press)
+
+    async def _decide(self, approval: Approval) -> Answer:
+        message, files = approval.message, approval.files
+        self._show_details(message, files)
+        offered = {"y": "yes", "a": approval.rule and f"always: {approval.rule}", "n": "no"}
+        offered |= {"e": message and "edit message", "f": "choose files" if files else ""}
+        legend = Text("   ").join(
+            Text.assemble((f"[{k}] ", "bold cyan"), plain(v)) for k, v in offered.items() if v
+        )
+        while True:
+            press = await self._key([legend])
+            key = press.key.lower()
+            if press.key in _CANCEL:
+                self._stop()
+                return Answer("no")
+            if not offered.get(key):
+                continue
+            if key in "ya":
+                edited = (
+                    message if message != approval.message else None,
+                    files if files != approval.files else None,
+                )
+                return Answer("yes" if key == "y" else "always", "", *edited)
+            if key == "n":
+                return Answer("no", await self._reason() if approval.for_model else "")
+            if key == "e":
+                message = (await in_editor(message) or "").strip() or message
+            else:
+                files = await self._tick(approval.files, set(files)) or files
+            self._show_details(message, files)
+
+    def _show_details(self, message: str, files: tuple[str, ...]) -> None:
+        if message:
+            self._transcript.print(blocks.output(message))
+        if files:
+            self._transcript.print(blocks.indented(plain(name, "dim") for name in files))
+
+    async def _reason(self) -> str:
+        typed = ""
+        while True:
+            press = await self._key(
+                [Text.assemble(("Tell the model why, or just Enter: ", "dim"), plain(f"{typed}▏"))]
+            )
+            if press.key in _CANCEL:
+                self._stop()
+            if press.key in (*_ENTER, *_CANCEL):
+                return typed.strip()
+            typed = _edited(typed, press)
+
+    async def _tick(self, names: tuple[str, ...], ticked: set[str]) -> tuple[str, ...]:
+        at = 0
+        while True:
+            rows = self._rows([f"[{'x' if name in ticked else ' '}] {name}" for name in names], at)
+            press = await self._key([*rows, plain("↑↓ move · Space ticks · Enter is done", "dim")])
+            if press.key in _CANCEL or (press.key in _ENTER and ticked):
+                return () if press.key in _CANCEL else tuple(name for name in names if name in ticked)
+            if press.key == " ":
+                ticked ^= {names[at]}
+            at = (at + _MOVES.get(press.key, 0)) % len(names)
+
+    def _rows(self, options: list[str], at: int) -> list[Text]:
+        start = max(min(at - _LISTED // 2, len(options) - _LISTED), 0)
+        shown = (
+            one_line(option, self._transcript.width() - 3) for option in options[start : start + _LISTED]
+        )
+        return [
+            plain(f"› {row}", "bold cyan") if n == at else plain(f"  {row}")
+            for n, row in enumerate(shown, start)
+        ]
+
+    async def _key(self, lines: list[Text]) -> KeyPress:
+        self.shown = lines
+        self._on_change()
+        return await self._keys.get()
+
+    @asynccontextmanager
+    async def _keyboard(self) -> AsyncIterator[None]:
+        """Keys typed ahead are part of the user's next message, never an answer."""
+        async with self._one_at_a_time:
+            await asyncio.sleep(_DRAIN_SECONDS)
+            while (wait := self._composer.last_typed + _QUIET_SECONDS - time.monotonic()) > 0:  # noqa: ASYNC110
+                await asyncio.sleep(wait)
+            self._keys = asyncio.Queue()
+            try:
+                yield
+            finally:
+                self.shown = None
+                self._on_change()
+
+
+def _edited(typed: str, press: KeyPress) -> str:
+    if press.key == Keys.Backspace:
+        return typed[:-1]
+    if press.key == Keys.ControlU:
+        return ""
+    if press.key == Keys.BracketedPaste:
+        return typed + " ".join(press.data.split())
+    return typed if isinstance(press.key, Keys) else typed + press.data

@@ -1,0 +1,110 @@
+"""What goes into the terminal's scrollback, once and for good."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from rich.console import RenderableType
+
+from agentcli.events import Syntax
+from agentcli.messages import AssistantMessage, Call, Item, Result, ToolMessage, UserMessage
+from agentcli.terminal.repl import blocks, markdown
+from agentcli.terminal.repl.code import Highlighter
+from agentcli.terminal.repl.paint import Painter, plain
+
+_DIFF_LINES = 30
+_OUTPUT_LINES = 4
+_REMEMBERED = 8  # folded things that Ctrl+O can open
+_REPLAYED_TURNS = 3
+_REPLAYED_ITEMS = 40
+
+
+class Transcript:
+    def __init__(self, write: Callable[[list[str]], None], width: Callable[[], int]) -> None:
+        self.painter = Painter()
+        self.width = width
+        self.expanded = False
+        self._write = write
+        self._folded: deque[Callable[[], None]] = deque(maxlen=_REMEMBERED)
+        self._after_call = False
+
+    def print(self, renderable: RenderableType, *, gap: bool = True) -> None:
+        self._write([""] * gap + self.paint(renderable))
+        self._after_call = False
+
+    def paint(self, renderable: RenderableType) -> list[str]:
+        lines = self.painter.lines(renderable, self.width())
+        while len(lines) > 1 and not lines[0]:  # rich opens a list or a quote with a blank line
+            del lines[0]
+        return lines
+
+    def pieces(self, pieces: Iterable[markdown.Piece]) -> None:
+        for piece in pieces:
+            self.print(piece.renderable, gap=piece.gap)
+
+    def show(self, text: str, syntax: Syntax, *, gap: bool = True) -> None:
+        if syntax == "markdown":
+            self.pieces(markdown.pieces(text))
+        elif syntax == "diff":
+            self.print(blocks.diff(text), gap=gap)
+        elif syntax == "shell":
+            highlighter = Highlighter("bash")
+            self.print(blocks.indented(map(highlighter.line, text.split("\n"))), gap=gap)
+        else:
+            self.print(plain(text.rstrip("\n")), gap=gap)
+
+    def user(self, text: str) -> None:
+        self.print(blocks.user(text))
+
+    def reasoning(self, text: str, seconds: float) -> None:
+        def unfold() -> None:
+            self.print(plain(text.strip(), "dim italic"))
+
+        if self.expanded:
+            unfold()
+        else:
+            self._folded.append(unfold)
+            self.print(plain(f"∴ Thought for {seconds:.0f}s ({blocks.MORE})", "dim"))
+
+    def call(self, call: Call, result: Result, *, previewed: bool = False, whole: bool = False) -> None:
+        """`previewed`: its diff was just shown for approval."""
+
+        def unfold() -> None:
+            self.print(blocks.call_line(call, result, self.width()))
+            self.print(blocks.diff(result.diff) if result.diff else blocks.output(result.text), gap=False)
+
+        if self.expanded or whole:
+            unfold()
+            return
+        self._folded.append(unfold)
+        self.print(blocks.call_line(call, result, self.width()), gap=not self._after_call)
+        output = result.text if result.ok else result.text.partition("\n")[2]
+        if result.diff and not previewed:
+            self.print(blocks.diff(result.diff, _DIFF_LINES, headers=len(result.changed) > 1), gap=False)
+        elif "command" in call.arguments and output and result.summary != "no output":
+            self.print(blocks.output(output, _OUTPUT_LINES, self.width()), gap=False)
+        else:
+            self._after_call = True
+
+    def toggle(self) -> None:
+        """Open what was folded lately and leave the rest unfolded, or go back to folding."""
+        self.expanded = not self.expanded
+        while self.expanded and self._folded:
+            self._folded.popleft()()
+
+    def replay(self, items: list[Item]) -> None:
+        """The last turns of a resumed chat."""
+        starts = [number for number, item in enumerate(items) if isinstance(item, UserMessage)]
+        if len(starts) > _REPLAYED_TURNS:
+            self.print(
+                plain(f"… {len(starts) - _REPLAYED_TURNS} earlier messages; /export has them all", "dim")
+            )
+        calls: dict[str, Call] = {}
+        for number in range(starts[-_REPLAYED_TURNS:][0] if starts else len(items), len(items)):
+            match item := items[number]:
+                case UserMessage():
+                    self.user(item.text)
+                case AssistantMessage() if not item.calls or number >= len(items) - _REPLAYED_ITEMS:
+                    calls = {call.id: call for call in item.calls}
+                    self.show(item.text, "markdown")
+                case ToolMessage() if item.call_id in calls:
+                    self.call(calls[item.call_id], item.result, previewed=True)

@@ -1,0 +1,119 @@
+"""Showing one turn: what is finished goes to the transcript, and the rest is painted live."""
+
+from agentcli.events import (
+    CallFinished,
+    CallOutput,
+    CallStarted,
+    Drafting,
+    Event,
+    Notice,
+    Outcome,
+    Progress,
+    ReasoningDelta,
+    ReplyFinished,
+    RequestStarted,
+    Status,
+    Steered,
+    TasksChanged,
+    TextDelta,
+)
+from agentcli.terminal import wording
+from agentcli.terminal.repl import blocks
+from agentcli.terminal.repl.activity import Activity
+from agentcli.terminal.repl.markdown import MarkdownStream
+from agentcli.terminal.repl.paint import plain
+from agentcli.terminal.repl.transcript import Transcript
+from agentcli.terminal.safe import one_line
+
+_TAIL_CHARACTERS = 3000
+_TAIL_LINES = {False: 4, True: 20}  # folded, expanded
+
+
+class Watcher:
+    def __init__(self, transcript: Transcript, *, whole_output: bool = False) -> None:
+        self.previewed = False  # an approval has shown the open call's diff
+        self._transcript = transcript
+        self._whole_output = whole_output
+        self._activity = Activity()
+        self._markdown = MarkdownStream()
+        self._reasoning: list[str] = []
+        self._tail = ""  # the end of the reasoning, or of a command's output
+
+    def show(self, event: Event) -> None:
+        if self._reasoning and not isinstance(event, ReasoningDelta):
+            self._transcript.reasoning("".join(self._reasoning), self._activity.seconds)
+            self._reasoning, self._tail = [], ""
+        if not self._stream(event):
+            self._transcript.pieces(self._markdown.finish())
+            self._record(event)
+
+    def live(self) -> list[str]:
+        transcript, lines = self._transcript, []
+        if piece := self._markdown.open_piece():
+            lines += [""] * piece.gap + transcript.paint(piece.renderable)
+        width = transcript.width()
+        lines += [
+            "",
+            *transcript.paint(plain(one_line(f"{self._activity.line()} · Esc stops", width), "cyan")),
+        ]
+        if tail := self._tail.strip("\n"):
+            keep = _TAIL_LINES[transcript.expanded]
+            # A progress bar redraws its line with carriage returns; only its last state counts.
+            last = (line.rstrip("\r").rpartition("\r")[2] for line in tail.split("\n")[-keep:])
+            style = "dim italic" if self._reasoning else "dim"
+            lines += transcript.paint(blocks.indented(plain(line, style) for line in last))[-keep:]
+        return lines
+
+    def _stream(self, event: Event) -> bool:
+        """Take an event that leaves the open block open."""
+        match event:
+            case TextDelta(text):
+                self._activity.doing("Answering")
+                self._transcript.pieces(self._markdown.feed(text))
+            case ReasoningDelta(text):
+                self._activity.doing("Thinking")
+                self._reasoning.append(text)
+                self._tail = (self._tail + text)[-_TAIL_CHARACTERS:]
+            case CallOutput(_, text):
+                self._tail = (self._tail + text)[-_TAIL_CHARACTERS:]
+            case Drafting(what, characters):
+                self._activity.doing(f"Writing {what}", f"{characters:,} characters")
+            case Progress():
+                self._activity.progress(event)
+            case _:
+                return False
+        return True
+
+    def _record(self, event: Event) -> None:
+        transcript = self._transcript
+        match event:
+            case RequestStarted():
+                self._activity.reading(event)
+            case ReplyFinished():
+                self._activity.doing("")
+            case CallStarted(call, subject):
+                self.previewed = False
+                self._activity.doing(wording.call(call, subject, max(transcript.width() - 28, 12)))
+            case CallFinished(call, _, result):
+                self._tail = ""
+                self._activity.doing("")
+                transcript.call(call, result, previewed=self.previewed, whole=self._whole_output)
+            case TasksChanged(tasks) if all(task.state == "done" for task in tasks):
+                transcript.print(blocks.tasks(tasks, whole=True))  # until then it stands above the prompt
+            case Steered(text):
+                transcript.user(text)
+            case Notice():
+                transcript.print(blocks.notice(event))
+            case Outcome():
+                self._close(event)
+
+    def _close(self, outcome: Outcome) -> None:
+        transcript = self._transcript
+        if self._tail.strip():
+            transcript.print(blocks.output(self._tail, _TAIL_LINES[False], transcript.width()))
+        if outcome.answer and outcome.syntax:
+            transcript.show(outcome.answer, outcome.syntax)
+        if outcome.error:
+            transcript.print(blocks.error(outcome.error))
+        elif outcome.status is Status.INTERRUPTED:
+            transcript.print(plain("■ Interrupted.", "dim"))

@@ -1,0 +1,289 @@
+import re
+import signal
+import threading
+
+import psutil
+import pytest
+
+from tests.support.driving import git
+from tests.support.scripted import Say, call
+from tests.support.terminal import DOWN, ENTER, ESC, SHIFT_TAB, UP, Terminal, ctrl
+
+WRITE = call("write_file", path="a.txt", content="hello\n")
+
+
+@pytest.fixture
+def start(folder, server):
+    terminals = []
+
+    def started(*argv, **options):
+        terminals.append(Terminal(folder, *argv, **options))
+        terminals[-1].see("of 8k")
+        return terminals[-1]
+
+    yield started
+    for terminal in terminals:
+        terminal.child.close(force=True)
+        assert "Traceback" not in terminal.raw
+
+
+def test_a_turn_shows_markdown_calls_tasks_and_the_status_line(start, server, folder):
+    (folder / "x.py").write_text("x = 1\n")
+    server.script(
+        Say(
+            calls=[("todo", {"items": ["[>] look", "tell"]}), ("read_file", {"path": "x.py"})],
+            reasoning="Pondering",
+        ),
+        Say("It is **one**:\n\n```python\nx = 1\n```\nSee `List<int>` in __init__.py <b>.", pause=0.005),
+    )
+    terminal = start()
+    terminal.say("What is x?")
+    terminal.see("__init__.py <b>.")
+    terminal.idle()
+    for line in (
+        "› What is x?",
+        "∴ Thought for",
+        "● read_file x.py  1 line",
+        "It is one:",
+        "  x = 1",
+        "▸ look",
+    ):
+        assert terminal.text.count(line) == 1, line
+    assert re.search(r"coder · ask · \d+% of 8k · \d+ tok/s · cache ~\d+%", terminal.text)
+    assert "Pondering" not in terminal.text
+    terminal.press(ctrl("o"))
+    terminal.see("Pondering")
+    terminal.press(ctrl("d"))
+    assert terminal.exit_code() == 0 and "\x1b[?1049h" not in terminal.raw
+
+
+def test_a_slow_prefill_shows_its_size_and_time_and_rings_at_the_end(start, server):
+    ready = threading.Event()
+    server.script(Say("At last.", before=ready))
+    terminal = start(AGENTCLI_BELL_AFTER="0.5")
+    terminal.say("Hi")
+    terminal.until(lambda: re.search(r"Reading [\d,]+ tokens · [1-9]s", terminal.text))
+    terminal.raw = ""
+    ready.set()
+    terminal.until(lambda: "\a" in terminal.raw)
+
+
+def test_y_approves_after_showing_the_diff(start, server, folder):
+    server.script(WRITE, "Written.")
+    terminal = start("Write it")
+    terminal.see("[y] yes")
+    assert "+hello" in terminal.text and not (folder / "a.txt").exists()
+    terminal.press("y")
+    terminal.see("Written.")
+    assert (folder / "a.txt").read_text() == "hello\n" and terminal.text.count("+hello") == 1
+
+
+def test_n_declines_and_tells_the_model_why(start, server, folder):
+    server.script(WRITE, "Understood.")
+    terminal = start("Write it")
+    terminal.see("[n] no")
+    terminal.say("nuse b.txt")
+    terminal.see("Understood.")
+    assert "use b.txt" in server.last_message() and not (folder / "a.txt").exists()
+
+
+def test_a_shows_its_rule_and_holds_in_the_next_run(start, server, folder):
+    server.script(
+        call("run_command", command="mkdir one"),
+        "First.",
+        call("run_command", command="mkdir one"),
+        "Second.",
+    )
+    terminal = start("Make it")
+    terminal.see("[a] always: run_command(mkdir")
+    terminal.press("a")
+    terminal.see("First.")
+    (folder / "one").rmdir()
+    start("Again").see("Second.")
+    assert (folder / "one").is_dir()
+
+
+def test_keys_typed_ahead_never_answer_an_approval(start, server, folder):
+    ready = threading.Event()
+    server.script(Say(calls=WRITE.calls, before=ready))
+    terminal = start("Write it")
+    server.wait_for_requests(1)
+    terminal.press("y")
+    ready.set()
+    terminal.press("ay")
+    terminal.see("[y] yes")
+    terminal.paste("y")
+    terminal.press(ESC)
+    terminal.see("Interrupted.")
+    terminal.see("› yay")
+    assert not (folder / "a.txt").exists()
+
+
+def test_esc_stops_a_stream_and_a_command_and_the_chat_goes_on(start, server):
+    server.script(
+        Say("Half", after=threading.Event()), call("run_command", command="echo $((6*7)); sleep 99"), "Fine."
+    )
+    terminal = start("--yes", "Talk")
+    terminal.see("Half")
+    terminal.press(ESC)
+    terminal.see("Interrupted.")
+    terminal.say("Run")
+    terminal.see("  42")
+    terminal.press(ESC)
+    terminal.see("Interrupted.", 2)
+    assert "sleep" not in [
+        p.name() for p in psutil.Process(terminal.child.pid).children(True) if p.status() != "zombie"
+    ]
+    terminal.say("And now?")
+    terminal.see("Fine.")
+
+
+def test_enter_steers_at_the_next_step_and_btw_leaves_no_trace(start, server):
+    ready = threading.Event()
+    server.script(Say(calls=[("list_files", {})], before=ready), "Because.", "Steered.")
+    terminal = start("Look")
+    server.wait_for_requests(1)
+    terminal.say("only the tests")
+    terminal.see("↳ next: only the tests")
+    terminal.say("/btw why is that")
+    terminal.see("Esc stops", 2)
+    ready.set()
+    terminal.see("Steered.")
+    assert "Because." in terminal.text and "why is that" in server.last_message(1)
+    assert server.last_message() == "only the tests" and "why is that" not in server.sent()
+
+
+def test_a_paste_never_submits_and_a_long_one_folds(start, server):
+    server.script("Got it.")
+    pasted = "".join(f"line {n}\r" for n in range(50))
+    terminal = start()
+    terminal.paste("a\rb\r")
+    terminal.paste(pasted)
+    terminal.see("[Pasted #1: 50 lines]")
+    assert server.requests == []
+    terminal.say(ctrl("j") + "end")
+    terminal.see("Got it.")
+    assert server.last_message().endswith("a\nb\n" + pasted.replace("\r", "\n") + "\nend")
+
+
+def test_after_a_resize_text_wraps_to_the_new_width(start, server):
+    ready = threading.Event()
+    server.script(Say("word " * 30 + "end.", before=ready))
+    terminal = start("Talk", columns=200)
+    server.wait_for_requests(1)
+    terminal.resize(41)
+    ready.set()
+    terminal.see("end.")
+    terminal.idle()
+    assert "word " * 7 + "word\nword" in terminal.text and terminal.text.count("word") == 30
+
+
+def test_ctrl_c_clears_then_quits(start):
+    terminal = start()
+    terminal.press("half a thought")
+    terminal.see("half a thought")
+    terminal.press(ctrl("c"))
+    terminal.until(lambda: "half a thought" not in terminal.text)
+    terminal.press(ctrl("c"))
+    assert terminal.exit_code() == 130
+
+
+def test_a_terminating_signal_ends_a_running_command_too(start, server):
+    server.script(call("run_command", command="echo $((6*7)); sleep 99"))
+    terminal = start("--yes", "Run")
+    terminal.see("  42")
+    children = psutil.Process(terminal.child.pid).children(recursive=True)
+    terminal.child.kill(signal.SIGTERM)
+    assert terminal.exit_code() == 143
+    assert children and not [child for child in children if child.is_running() and child.status() != "zombie"]
+
+
+def test_escapes_and_markup_are_shown_as_text(start, server, folder):
+    name = "[red]a\x1b]0;title\x07.txt"
+    server.script(
+        Say("[bold]x[/bold] \x1b[31mred", calls=[("write_file", {"path": name, "content": "\x1b[2Jboo\n"})]),
+        call("run_command", command=r"printf '[blink]\033]0;title\007'; sleep 0.3"),
+        "Done.",
+    )
+    terminal = start("--yes", "Go")
+    terminal.see("Done.")
+    for text in ("[bold]x[/bold] ^[[31mred", "[red]a^[]0;title^G.txt", "+^[[2Jboo", "  [blink]"):
+        assert text in terminal.text
+    assert "\x1b]0;" not in terminal.raw and "\x1b[2J" not in terminal.raw
+
+
+def test_no_color_leaves_no_colour(start, server):
+    server.script(WRITE, "```python\nimport os\n```\nDone.")
+    terminal = start("--yes", "Go", NO_COLOR="1")
+    terminal.see("Done.")
+    codes = {code for run in re.findall(r"\x1b\[([\d;]*)m", terminal.raw) for code in run.split(";")}
+    assert not codes & {str(code) for code in (*range(30, 39), *range(40, 49), *range(90, 98))}
+
+
+def test_completion_attaches_a_file_and_history_finds_it_again(start, server, folder):
+    (folder / "deep").mkdir()
+    (folder / "deep/user guide.md").write_text("one\ntwo\nthree\n")
+    server.script("Read.")
+    terminal = start()
+    terminal.press("Explain @usgd")
+    terminal.see("deep/user guide.md")
+    terminal.press("\t")
+    terminal.see('@"deep/user guide.md"')
+    terminal.say(":2-2")
+    terminal.see("Read.")
+    assert "\ntwo\n" in server.last_message() and "three" not in server.last_message()
+    again = start()
+    again.press(UP)
+    again.see("› Explain @")
+    again.press(ctrl("c") + "/mod")
+    again.see("Switch to another model")
+    again.press(ctrl("c") + ctrl("r"))
+    again.see("Search history")
+    again.press("guide")
+    again.see("› Explain @")
+
+
+def test_bang_shares_output_shift_tab_cycles_and_ctrl_g_edits(start, server):
+    server.script("Seen.")
+    terminal = start(EDITOR="sed -i.bak s/draft/final/")
+    terminal.say("!echo $((6*7))")
+    terminal.see("  42")
+    terminal.press(SHIFT_TAB)
+    terminal.see("coder · edit")
+    terminal.press("a draft" + ctrl("g"))
+    terminal.see("a final")
+    terminal.press(ENTER)
+    terminal.see("Seen.")
+    assert server.last_message().endswith("42\n\na final")
+
+
+def test_resuming_from_the_picker_shows_the_last_turns(start, server, cli):
+    server.script("About apples.", "About pears.", "More.")
+    cli("-p", "Apples?")
+    cli("-p", "Pears?")
+    terminal = start("-r", AGENTCLI_NO_INPUT="")
+    terminal.see("Apples?")
+    terminal.press(DOWN + ENTER)
+    terminal.see("About apples.")
+    terminal.say("Go on")
+    terminal.see("More.")
+    assert "Pears" not in server.sent()
+
+
+def test_commit_lets_the_user_edit_the_message_and_untick_a_file(start, server, folder):
+    git(folder, "init")
+    for name in ("a.txt", "b.txt"):
+        (folder / name).write_text(f"{name}\n")
+    server.script("Add two files")
+    terminal = start("/commit", EDITOR="sed -i.bak s/two/some/")
+    terminal.see("[e] edit message")
+    terminal.press("e")
+    terminal.see("Add some files")
+    terminal.press("f" + DOWN + " " + ENTER + "y")
+    terminal.see("● commit")
+    assert git(folder, "log", "--format=%s", "--name-only").split() == ["Add", "some", "files", "a.txt"]
+
+
+def test_with_no_server_the_repl_ends_with_the_cause(folder):
+    terminal = Terminal(folder, AGENTCLI_EMBEDDED="never")
+    assert terminal.exit_code() == 3 and "No model server was found" in terminal.text
