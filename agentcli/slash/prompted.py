@@ -1,10 +1,55 @@
-"""The commands whose prompts are Markdown files."""
+"""The commands that look at the project first. Each is imported when it is used, to keep start-up short."""
 
 from agentcli.agent.session import Session
-from agentcli.slash.command import SlashCommand
+from agentcli.agent.turn import Ending, Turn
+from agentcli.slash.command import SlashCommand, command
+from agentcli.slash.host import Host
 
-BUILT_IN: tuple[SlashCommand, ...] = ()
+
+@command("init")
+async def init(host: Host, text: str, turn: Turn) -> Ending:
+    """Write or improve AGENTS.md."""
+    from agentcli.slash import init
+
+    return await init.run(host.session, text, turn)
+
+
+@command("review", "[REF] [--staged] [--fail-on SEVERITY]")
+async def review(host: Host, text: str, turn: Turn) -> Ending:
+    """Look for bugs in the changes."""
+    from agentcli.slash import review
+
+    return await review.run(host.session, text, turn)
+
+
+@command("commit", "[HINT] [--message-only]")
+async def commit(host: Host, text: str, turn: Turn) -> Ending:
+    """Write a message, and commit."""
+    from agentcli.slash import commit
+
+    return await commit.run(host.session, text, turn)
+
+
+@command("test", "[ARGS]")
+async def test(host: Host, text: str, turn: Turn) -> Ending:
+    """Run the tests, and fix what fails."""
+    from agentcli.slash import testing
+
+    return await testing.run(host.session, text, turn)
+
+
+@command("diff", "[REF] [--staged]", any_time=True)
+async def diff(host: Host, text: str, turn: Turn) -> Ending:
+    """Show the uncommitted changes."""
+    from agentcli.slash import changes
+
+    return await changes.show(host.session, text)
+
+
+BUILT_IN = (init, review, commit, test, diff)
 
 
 def own_commands(session: Session) -> list[SlashCommand]:
-    return []
+    from agentcli.slash import own
+
+    return own.find(session)

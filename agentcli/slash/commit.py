@@ -1,0 +1,151 @@
+"""/commit: code chooses the files and commits; the model writes the message."""
+
+import asyncio
+import re
+from dataclasses import dataclass, replace
+from functools import partial
+
+from agentcli.agent.session import Session
+from agentcli.agent.turn import Ending, Turn
+from agentcli.errors import AgentError, UsageError
+from agentcli.events import Answer, Approval, CallOutput, Channel, Notice, Status
+from agentcli.messages import Call, Result
+from agentcli.policy import secrets
+from agentcli.policy.intents import Deed
+from agentcli.slash import commit_message, drafting, templates
+from agentcli.slash.changes import listed, withheld
+from agentcli.slash.commit_message import Style
+from agentcli.workspace import committing
+from agentcli.workspace.patches import Patch
+from agentcli.workspace.repository import Repository
+
+_MESSAGE_ONLY = re.compile(r"(?<!\S)--message-only(?!\S)")
+_REPLY_TOKENS = 400
+_DIFF_TOKENS = 3000  # more makes the wait longer, and the message no better
+
+
+@dataclass(frozen=True)
+class _Proposal:
+    repository: Repository
+    patches: list[Patch]
+    staged: bool
+    operation: str  # a merge or the like, which is committed whole
+    suspects: list[str]
+    message: str = ""
+
+
+async def run(session: Session, text: str, turn: Turn) -> Ending:
+    hint, message_only = _MESSAGE_ONLY.sub("", text).strip(), bool(_MESSAGE_ONLY.search(text))
+    if option := re.match(r"--?[a-z]\S*", hint):
+        raise UsageError(f"{option[0][:80]!r} was not expected. Use: /commit [HINT] [--message-only]")
+    if session.policy.mode == "plan" and not message_only:
+        return Ending(Status.REFUSED, error="Nothing may change in plan mode. /plan leaves it.")
+    proposal = await asyncio.to_thread(_propose, session)
+    if proposal.suspects:
+        proposal = _heed_suspects(proposal, turn, leave_out=not (message_only or proposal.operation))
+    if not proposal.patches and not proposal.operation:
+        return Ending(Status.UNFINISHED, error="There is nothing to commit.")
+    proposal = replace(proposal, message=proposal.message or await _write(session, proposal, hint, turn))
+    if message_only:
+        await drafting.leave_note(session, f"/commit proposed:\n{proposal.message}", turn, from_hook=True)
+        return Ending(answer=proposal.message)
+    call = Call("commit", {})
+    deed = Deed(_approval(proposal), partial(_commit, proposal, call), like_command="git commit")
+    result = await session.dispatcher.run(call, session.workbench(), turn, intent=deed)
+    if result.refused:
+        return Ending(Status.REFUSED, error="Nothing was committed.")
+    if not result.ok:
+        return Ending(Status.UNFINISHED, error=result.text.removeprefix("Error: "))
+    await drafting.leave_note(session, f"The user ran /commit. {result.text}", turn)
+    return Ending(answer=result.text)
+
+
+def _propose(session: Session) -> _Proposal:
+    repository = Repository(session.project.root)
+    if conflicts := repository.conflicts():
+        raise AgentError(
+            f"There are conflicts in {listed(conflicts)}. Resolve them and `git add` them first."
+        )
+    operation, staged = repository.operation(), repository.changes(staged=True)
+    patches = staged if staged or operation else repository.changes()
+    suspects = [
+        patch.path
+        for patch in patches
+        if patch.kind != "deleted"
+        and (secrets.is_secret_path(repository.top / patch.path) or secrets.contains_secret(patch.added_text))
+    ]
+    message = repository.prepared_message() if operation else ""
+    return _Proposal(repository, patches, bool(staged or operation), operation, suspects, message)
+
+
+def _heed_suspects(proposal: _Proposal, turn: Turn, *, leave_out: bool) -> _Proposal:
+    names, suspects = listed(proposal.suspects, 20), set(proposal.suspects)
+    if not leave_out:
+        turn.emit(Notice(f"There may be a secret in {names}. Check before you commit.", "warning"))
+        return proposal
+    turn.emit(
+        Notice(f"Left out, as there may be a secret in it: {names}. If not, use git commit.", "warning")
+    )
+    return replace(proposal, patches=[patch for patch in proposal.patches if patch.path not in suspects])
+
+
+async def _write(session: Session, proposal: _Proposal, hint: str, turn: Turn) -> str:
+    repository, patches = proposal.repository, proposal.patches
+    style = Style(await asyncio.to_thread(repository.subjects))
+    writer = drafting.Writer(await session.link.model(turn), "the commit message", _REPLY_TOKENS)
+    instructions = templates.shipped("commit").filled(f"The author says: {hint}" if hint else "")
+    bench, room = session.workbench(), min(writer.room(instructions), _DIFF_TOKENS)
+    readable = [patch for patch in patches if not withheld(patch, repository.top, bench)]
+    facts = await asyncio.to_thread(commit_message.facts, patches, readable, style, room)
+    draft = await writer.write(f"{facts}\n\n{instructions}", turn)
+    if message := commit_message.from_reply(draft.text, style):
+        return message
+    turn.emit(
+        Notice(
+            f"The model gave no usable message; this one is from {'your hint' if hint else 'the file names'}."
+        )
+    )
+    return commit_message.from_facts(patches, hint, style)
+
+
+def _approval(proposal: _Proposal) -> Approval:
+    files = "\n".join(f"  {patch.kind:8} {patch.path}" for patch in proposal.patches)
+    body = f"{proposal.message}\n\n{files}"
+    if proposal.operation:
+        return Approval(f"Conclude the {proposal.operation}?", body, message=proposal.message)
+    paths = tuple(dict.fromkeys(patch.path for patch in proposal.patches))
+    title = "Commit what is staged?" if proposal.staged else "Commit these changes?"
+    return Approval(title, body, message=proposal.message, files=paths)
+
+
+async def _commit(proposal: _Proposal, call: Call, answer: Answer, channel: Channel) -> Result:
+    repository = proposal.repository
+    message = (proposal.message if answer.message is None else answer.message).strip()
+    ticked = None if answer.files is None or proposal.operation else set(answer.files)
+    chosen = [patch for patch in proposal.patches if ticked is None or patch.path in ticked]
+    if not message or not (chosen or proposal.operation):
+        raise AgentError(
+            f"Nothing was committed: {'no file is ticked' if message else 'the message is empty'}."
+        )
+    # Writing and approving take a while, and only what was approved may go in.
+    now = await asyncio.to_thread(repository.changes, staged=proposal.staged)
+    if stale := sorted(patch.path for patch in set(chosen) - set(now)):
+        raise AgentError(f"Nothing was committed: {listed(stale)} changed meanwhile. Run /commit again.")
+    paths = [path for patch in chosen for path in patch.paths]
+    others = [path for patch in set(now) - set(chosen) for path in patch.paths]
+    finished = await committing.commit(
+        repository,
+        message,
+        add=[] if proposal.staged else paths,
+        leave_out=others if proposal.staged else [],
+        on_output=lambda text: channel.emit(CallOutput(call.id, text)),
+    )
+    if not finished.ok:
+        how = "timed out" if finished.timed_out else "or one of its hooks failed"
+        said = f"git commit {how}:\n{finished.output.strip()}\n\nThe message was:\n{message}"
+        return Result(said, ok=False, summary="not committed")
+    commit, subject = repository.head()[:7], "".join(repository.subjects(1)) if chosen else ""
+    subject = message.partition("\n")[0] if proposal.operation else subject  # a hook may have changed it
+    return Result(
+        f"Committed {commit}: {subject}\n{listed([patch.path for patch in chosen])}", summary=commit
+    )

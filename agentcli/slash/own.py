@@ -1,0 +1,119 @@
+"""The user's and the project's own commands: finding their files, and running one."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache, partial
+from itertools import islice
+from pathlib import Path
+
+from agentcli.agent import mentions
+from agentcli.agent.loop import run_turn
+from agentcli.agent.session import Session
+from agentcli.agent.turn import Ending, Turn
+from agentcli.errors import ToolError, UsageError
+from agentcli.events import Notice
+from agentcli.messages import UserMessage
+from agentcli.settings.schema import Mode
+from agentcli.slash import templates
+from agentcli.slash.command import SlashCommand
+from agentcli.slash.host import Host
+from agentcli.slash.templates import MODES
+from agentcli.workspace.project import Project
+
+_NAME = re.compile(r"[A-Za-z0-9][\w-]*")
+_MAX_ENTRIES = 500  # in one folder
+_MAX_DEPTH = 2
+
+
+def find(session: Session) -> list[SlashCommand]:
+    """Of two with one name the project's wins, as with settings, and ours wins over .claude's."""
+    project, found = session.project, {}
+    users = [Path(os.path.expanduser("~/.claude/commands")), session.config.folders.config / "commands"]  # noqa: PTH111
+    projects = [project.root / ".claude" / "commands", project.root / ".agentcli" / "commands"]
+    for folder in dict.fromkeys(users + projects):
+        trusted = folder in users or session.config.settings.trust
+        for name, path, version in _files(folder, None if trusted else project):
+            description, usage = _summary(path, version)
+            found[name] = SlashCommand(name, description, partial(_run, path, trusted), usage)
+    return [found[name] for name in sorted(found)]
+
+
+def _files(folder: Path, within: Project | None, prefix: str = "") -> Iterator[tuple[str, Path, object]]:
+    """A cloned project's command may be a link to any of the user's files, so it must stay `within`."""
+    try:
+        with os.scandir(folder) as scan:
+            entries = list(islice(scan, _MAX_ENTRIES))
+    except OSError:
+        return
+    if within and not within.contains(folder.resolve()):
+        return
+    for entry in entries:
+        path = folder / entry.name
+        try:
+            if within and entry.is_symlink() and not within.contains(Path(os.path.realpath(path))):
+                continue
+            if entry.is_dir() and _NAME.fullmatch(entry.name) and prefix.count(":") < _MAX_DEPTH:
+                yield from _files(path, within, f"{prefix}{entry.name}:")
+            elif path.suffix.lower() == ".md" and _NAME.fullmatch(path.stem) and entry.is_file():
+                yield prefix + path.stem, path, (entry.stat().st_mtime_ns, entry.stat().st_size)
+        except OSError:
+            continue
+
+
+@lru_cache(maxsize=4 * _MAX_ENTRIES)
+def _summary(path: Path, version: object) -> tuple[str, str]:
+    """Completion asks at every key, so each `version` of a file is read once."""
+    try:
+        template = templates.load(path)
+    except UsageError:
+        return "(broken: run it to see why)", ""
+    return template.description, template.usage
+
+
+async def _run(path: Path, trusted: bool, host: Host, text: str, turn: Turn) -> Ending:
+    session, template = host.session, templates.load(path)
+    shown, mode = session.project.show(path), template.mode
+    try:
+        groups = [group for name in template.tools for group in _groups(session, name)]
+    except ToolError as error:
+        raise UsageError(f"{shown} cannot be used: {error}") from None
+    now = session.policy.mode
+    if mode and MODES.index(mode) > MODES.index(now) and (now == "plan" or not trusted):
+        why = "Plan mode stays on." if now == "plan" else "--trust accepts it."
+        turn.emit(Notice(f"Ignored in {shown}: mode {mode}. {why}", "warning"))
+        mode = None
+    # Only what the user typed may attach files unasked; under -p, piped input is part of `text`.
+    message = await mentions.message_from(session, text, turn) if session.interactive else UserMessage(text)
+    for group in groups:
+        session.load_group(group)
+    with _in_mode(session, mode):
+        return await run_turn(session, replace(message, text=template.filled(text)), turn)
+
+
+def _groups(session: Session, name: str) -> list[str]:
+    """A group by its own name, or by that of a tool in it."""
+    groups = session.toolbox.groups
+    if name == "all":
+        return list(groups)
+    holding = [group.name for group in groups.values() if any(tool.name == name for tool in group.tools)]
+    return holding or [session.toolbox.group(name).name]
+
+
+@contextmanager
+def _in_mode(session: Session, mode: Mode | None) -> Iterator[None]:
+    before = session.policy.mode
+    if mode is None or mode == before:
+        yield
+        return
+    session.set_mode(mode)
+    try:
+        yield
+    finally:
+        # A mode chosen meanwhile stays, but leaving plan mode later must not lead back to the command's.
+        chosen = session.policy.mode
+        session.set_mode(before)
+        if chosen != mode:
+            session.set_mode(chosen)

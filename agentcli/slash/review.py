@@ -1,0 +1,150 @@
+"""/review: the changes go before the model in parts that fit, and its findings come back sorted."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from agentcli import tokens
+from agentcli.agent.session import Session
+from agentcli.agent.turn import Ending, Turn
+from agentcli.errors import AgentError, UsageError
+from agentcli.events import Notice, Status
+from agentcli.policy import secrets
+from agentcli.slash import drafting, findings, templates
+from agentcli.slash.changes import Selection, listed, withheld
+from agentcli.slash.findings import SEVERITIES, SEVERITY_OF, UNRATED, Finding, Reading
+from agentcli.workspace.patches import Line, Patch
+
+MAX_PARTS = 100
+_REPLY_TOKENS = 600
+_USAGE = "/review [REF] [--staged] [--fail-on SEVERITY]"
+
+
+@dataclass
+class _Part:
+    patches: list[Patch] = field(default_factory=list)
+    text: str = ""
+    size: int = 0
+
+
+async def run(session: Session, text: str, turn: Turn) -> Ending:
+    selection, fail_on = _arguments(text)
+    repository, patches = await selection.gather(session)
+    if not patches:
+        return Ending(answer=selection.nothing)
+    bench = session.workbench()
+    skipped = {patch.path: why for patch in patches if (why := withheld(patch, repository.top, bench))}
+    readable = [patch for patch in patches if patch.path not in skipped and patch.lines]
+    reading = await _ask(session, readable, turn) if readable else Reading()
+    reading.findings += await asyncio.to_thread(_added_secrets, patches)
+    report = _report(reading, skipped)
+    await drafting.leave_note(
+        session, f"The user ran /review, which said:\n{report}", turn, from_hook=bool(fail_on)
+    )
+    return _verdict(reading, report, fail_on)
+
+
+def _arguments(text: str) -> tuple[Selection, str]:
+    words = templates.split(text.replace("--fail-on=", "--fail-on "), strict=True)
+    if "--fail-on" not in words:
+        return Selection.of(words, _USAGE), ""
+    at = words.index("--fail-on")
+    if not (severity := SEVERITY_OF.get("".join(words[at + 1 : at + 2]).lower())):
+        raise UsageError(f"--fail-on takes one of: {', '.join(SEVERITIES)}.")
+    return Selection.of(words[:at] + words[at + 2 :], _USAGE), severity
+
+
+async def _ask(session: Session, patches: list[Patch], turn: Turn) -> Reading:
+    writer = drafting.Writer(await session.link.model(turn), "the review", _REPLY_TOKENS, patient=True)
+    instructions = templates.shipped("review").filled()
+    parts = await asyncio.to_thread(_parts, patches, writer.room(instructions))
+    whole = Reading()
+    for number, part in enumerate(parts, 1):
+        names = listed([patch.path for patch in part.patches], 3)
+        if len(parts) > 1:
+            turn.emit(Notice(f"Reviewing part {number} of {len(parts)}: {names}"))
+        draft = await writer.write(f"{part.text}{instructions}", turn)
+        reading = findings.read(draft.text, part.patches)
+        whole.findings += reading.findings
+        whole.unclear += reading.unclear + [f"(The review of {names} was cut off.)"] * draft.cut_off
+    return whole
+
+
+def _parts(patches: list[Patch], room: int) -> list[_Part]:
+    """Whole files, as many as fit together; a file is divided only if it does not fit alone."""
+    parts = [_Part()]
+    for patch in patches:
+        for piece in _pieces(patch, room):
+            size = tokens.estimate(piece)
+            if parts[-1].size and parts[-1].size + size > room:
+                parts.append(_Part())
+            if len(parts) > MAX_PARTS:
+                raise AgentError(
+                    f"These changes would take over {MAX_PARTS} requests in this window. "
+                    "Stage a part of them, and use /review --staged."
+                )
+            part = parts[-1]
+            part.patches += [patch] * (patch not in part.patches)
+            part.text, part.size = part.text + piece, part.size + size
+    return parts
+
+
+def _pieces(patch: Patch, room: int) -> Iterator[str]:
+    heading = f"File {patch.path} ({patch.kind}):\n"
+    room = max(room - tokens.estimate(heading), 50)
+    piece: list[str] = []
+    size = 0
+    # Masked as a whole, since a key may span lines.
+    for line in secrets.mask("\n".join(map(_numbered, patch.lines[1:]))).split("\n"):
+        shown = line if tokens.fits(line, room // 2) else tokens.head(line, room // 2) + "…"
+        cost = tokens.estimate(shown) + 2
+        if size + cost > room:
+            yield heading + "\n".join(piece) + "\n\n"
+            piece, size = [], 0
+        piece.append(shown)
+        size += cost
+    yield heading + "\n".join(piece) + "\n\n"
+
+
+def _numbered(line: Line) -> str:
+    """Models cannot count lines from a hunk's header."""
+    if line.sign == "@":
+        return "..."
+    return f"{'' if line.sign == '-' else line.number} {line.sign} {line.text}"
+
+
+def _added_secrets(patches: list[Patch]) -> list[Finding]:
+    """The model sees these masked, so code has to find them."""
+    found = []
+    for patch in patches:
+        if secrets.contains_secret(patch.added_text):
+            numbers = (
+                line.number for line in patch.lines if line.sign == "+" and secrets.contains_secret(line.text)
+            )
+            found.append(Finding("high", patch.path, next(numbers, None), "This looks like a secret."))
+    return found
+
+
+def _report(reading: Reading, skipped: dict[str, str]) -> str:
+    order = (*SEVERITIES, UNRATED)
+    found = sorted(
+        dict.fromkeys(reading.findings), key=lambda f: (order.index(f.severity), f.path, f.line or 0)
+    )
+    sections = ["\n".join(map(str, found))] if found else [] if reading.unclear else ["No findings."]
+    if reading.unclear:
+        sections.append("From the model, but not tied to a line of the diff:\n" + "\n".join(reading.unclear))
+    if skipped:
+        sections.append("Not reviewed: " + listed([f"{path} ({why})" for path, why in skipped.items()]))
+    return "\n\n".join(sections)
+
+
+def _verdict(reading: Reading, report: str, fail_on: str) -> Ending:
+    if not fail_on:
+        return Ending(answer=report)
+    found = {finding.severity for finding in reading.findings}
+    if found & set(SEVERITIES[: SEVERITIES.index(fail_on) + 1]) or (found and fail_on == "low"):
+        return Ending(Status.FINDINGS, report)
+    if reading.unclear or UNRATED in found:
+        error = "Part of the review has no severity or no place in the diff, so it cannot pass --fail-on."
+        return Ending(Status.UNFINISHED, report, error)
+    return Ending(answer=report)

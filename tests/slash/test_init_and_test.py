@@ -1,0 +1,84 @@
+import pytest
+
+from agentcli.events import Status
+from agentcli.messages import AssistantMessage, Opening, UserMessage
+from tests.support.repos import TOKEN, write
+from tests.support.scripted import Say, Served, call
+
+PROJECT = {
+    "package.json": '{"name": "tide", "scripts": {"test": "node t.js", "build": "tsc"}}',
+    "README.md": "# tide\n\n[![ci](x)](y)\n\nPredicts high\nwater.\n",
+    "src/tide.js": "function f() {\n  return 1\n}\n",
+}
+SCRIPT = (
+    'for word in "$@"; do echo "[$word]"; done\ngrep -q 2 n.txt || { echo "FAIL: n.txt is not 2"; exit 1; }\n'
+)
+
+
+async def test_init_surveys_then_asks_before_it_writes(folder, chat, server):
+    write(folder, PROJECT)
+    server.script(
+        "Here is the file:\n```markdown\n# Tide\n\n## Run\n```sh\nnpm test\n```\n## Odd\n- `setup.py`\n```"
+    )
+    outcome = await chat.say("/init")
+    assert all(fact in server.sent() for fact in ("npm test", "Predicts high water.", "tide.js", "2 spaces"))
+    assert (outcome.files_changed, chat.asked[0].syntax) == (("AGENTS.md",), "diff")
+    assert (folder / "AGENTS.md").read_text() == (
+        "# Tide\n\n## Run\n```sh\nnpm test\n```\n\n## Commands\n\n- Build: `npm run build`\n"
+    )
+    assert [type(item) for item in chat.session.chat.items] == [Opening, UserMessage, AssistantMessage]
+
+
+@pytest.mark.parametrize("reply", ["", "I cannot help.", Say("# Tide\n- and\n- and", finish="length")])
+def test_a_useless_reply_gives_way_to_the_facts(folder, cli, server, reply):
+    write(folder, PROJECT)
+    server.script(reply)
+    assert cli("-p", "/init", "--yes").code == 0
+    assert (folder / "AGENTS.md").read_text().startswith("# tide\n\nPredicts high water.\n\n## Commands")
+
+
+@pytest.mark.parametrize("name", ["AGENTS.md", "CLAUDE.md"])
+def test_the_users_own_rules_survive(folder, cli, server, name):
+    write(
+        folder, PROJECT | {name: f"# Rules\r\nNever deploy on Fridays.\r\nUse tabs here.\r\nkey {TOKEN}\r\n"}
+    )
+    server.script("# Tide\n\n- Use tabs here, always.")
+    assert cli("-p", "/init", "--yes").code == 0
+    written = (folder / "AGENTS.md").read_text()
+    assert "Fridays" in server.sent() and TOKEN not in server.sent()
+    assert "Never deploy on Fridays." in written and written.count("tabs") == 1
+
+
+def test_a_file_too_long_to_rewrite_only_gains_the_commands(folder, cli, server):
+    server.models, old = [Served(context=2048)], "".join(f"- Rule number {n}.\n" for n in range(900))
+    write(folder, PROJECT | {"AGENTS.md": old})
+    assert cli("-p", "/init", "--yes").code == 0
+    written = (folder / "AGENTS.md").read_text()
+    assert written.startswith(old) and "npm test" in written
+
+
+def test_init_writes_nothing_unapproved_or_over_a_newer_file(folder, cli, server):
+    server.script("# One", lambda body: write(folder, {"AGENTS.md": "mine\n"}) or "# Two")
+    assert (cli("-p", "/init").code, (folder / "AGENTS.md").exists()) == (4, False)
+    assert (cli("-p", "/init", "--yes").code, (folder / "AGENTS.md").read_text()) == (1, "mine\n")
+
+
+def test_passing_tests_need_no_model_and_arguments_stay_words(folder, cli, server):
+    write(folder, {"scripts/test": SCRIPT, "n.txt": "2\n"})
+    assert cli("-p", "/test").code == 4
+    ran = cli("-p", '/test -k "a; touch $(x)"', "--yes")
+    assert (ran.code, "[a; touch $(x)]" in ran.out, server.requests) == (0, True, [])
+
+
+@pytest.mark.parametrize(("fix", "status"), [("2", Status.DONE), ("3", Status.UNFINISHED)])
+async def test_a_failure_goes_to_the_model_and_its_fix_is_checked(folder, chat, server, fix, status):
+    write(folder, {"scripts/test": SCRIPT, "n.txt": "1\n"})
+    server.script(call("edit_file", path="n.txt", old_text="1", new_text=fix), "It is fixed.")
+    assert (await chat.say("/test")).status is status
+    assert "FAIL: n.txt is not 2" in server.sent(0)
+    assert sum(isinstance(item, UserMessage) for item in chat.session.chat.items) == 1
+
+
+def test_a_project_without_tests_is_told_what_to_add(cli, server):
+    ran = cli("-p", "/test", "--yes")
+    assert (ran.code, "scripts/test" in ran.err) == (1, True)

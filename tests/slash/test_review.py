@@ -1,0 +1,142 @@
+import os
+import shlex
+import subprocess
+
+import pytest
+
+from agentcli.messages import Note, Opening
+from agentcli.slash import findings
+from agentcli.workspace.patches import of_new_file
+from tests.support.driving import COMMAND, git
+from tests.support.repos import TOKEN, hook, index, message, repository, write
+from tests.support.scripted import Say, Served
+
+PATCHES = [of_new_file("src/calc.py", b"def half(n):\n    return n / 0\n")]
+
+
+@pytest.fixture
+def repo(folder):
+    repository(folder, {"calc.py": "def half(n):\n    return n / 2\n"})
+    write(folder, {"calc.py": "def half(n):\n    return n / 0\n"})
+    return folder
+
+
+async def test_findings_are_sorted_and_only_they_stay_in_the_chat(repo, chat, server):
+    write(repo, {"new.py": "import os\n"})
+    server.script("new.py:1: low: unused import\ncalc.py:2: high: divides by zero", "Yes.")
+    outcome = await chat.say("/review")
+    assert outcome.answer == "high    calc.py:2  divides by zero\nlow     new.py:1  unused import"
+    assert "2 +     return n / 0" in server.sent() and "import os" in server.sent()
+    assert [type(item) for item in chat.session.chat.items] == [Opening, Note]
+    await chat.say("Is it bad?")
+    assert "divides by zero" in server.sent() and "return n / 0" not in server.sent()
+
+
+@pytest.mark.parametrize(
+    ("reply", "level", "code"),
+    [
+        ("calc.py:2: high: zero", "high", 5),
+        ("calc.py:2: medium: zero", "high", 0),
+        ("calc.py:2: critical: zero", "medium", 5),
+        ("calc.py:99: high: zero", "high", 5),
+        ("No findings.", "low", 0),
+        ("calc.py:2: zero", "high", 1),
+        ("other.py:2: high: zero", "high", 1),
+        ("It divides by zero, which is awful.", "high", 1),
+        ("No issues, but it divides by zero.", "high", 1),
+        ("", "high", 1),
+        (Say("calc.py:2: low: odd\ncalc.py:2: hi", finish="length"), "high", 1),
+    ],
+)
+def test_fail_on_passes_only_a_review_that_was_understood(repo, cli, server, reply, level, code):
+    server.script(reply)
+    assert cli("-p", f"/review --fail-on {level}").code == code
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "src/calc.py:2: high: divides by zero",
+        "1. **HIGH** `src/calc.py:2` - divides by zero",
+        "- [critical] calc.py:2-3: divides by zero",
+        "## High\n\n- b/src/calc.py, line 2: divides by zero\n\n## Low\nNone",
+        "| major | src/calc.py:2 | divides by zero |",
+        "Line 2: divides by zero (severity: high)",
+        "high: src/calc.py:2\n  divides by zero",
+        '```json\n[{"severity": "high", "file": "src/calc.py", "line": 2, "message": "divides by zero"}]\n```',
+        "src/calc.py:2: high: divides by zero\n" * 4,
+    ],
+)
+def test_findings_are_read_however_they_are_laid_out(reply):
+    expected = findings.Finding("high", "src/calc.py", 2, "divides by zero")
+    assert findings.read(reply, PATCHES) == findings.Reading([expected])
+
+
+def test_a_line_that_is_not_in_the_diff_is_corrected_or_dropped():
+    found = findings.read("calc.py:40: high: `return n / 0` fails\ncalc.py:41: low: odd", PATCHES).findings
+    assert [finding.line for finding in found] == [2, None]
+
+
+@pytest.mark.parametrize("words", ["nowhere", "--output=x", "a b", "--fail-on", "--fail-on dire", "'open"])
+def test_bad_arguments_reach_neither_git_nor_the_model(repo, cli, server, words):
+    assert cli("-p", f"/review {words}").code == 2
+    assert server.requests == [] and not (repo / "x").exists()
+
+
+def test_a_ref_means_the_changes_since_the_fork(repo, cli, server):
+    git(repo, "switch", "-qc", "side")
+    git(repo, "commit", "-qam", "Break")
+    git(repo, "switch", "-q", "main")
+    repository(repo, {"later.py": "later = 1\n"})
+    git(repo, "switch", "-q", "side")
+    assert cli("-p", "/review").out == "There are no uncommitted changes.\n"
+    server.script("No findings.")
+    assert cli("-p", "/review main").out == "No findings.\n"
+    assert "n / 0" in server.sent() and "later" not in server.sent()
+
+
+def test_a_diff_larger_than_the_window_is_reviewed_in_parts(repo, cli, server):
+    server.models, server.fallback = [Served(context=2048)], "No findings."
+    lines = {name: [f"{name}_{n} = {n}" for n in range(200)] for name in ("one", "two")}
+    write(repo, {f"{name}.py": "\n".join(rows) for name, rows in lines.items()} | {"w.js": "x=1;" * 9000})
+    assert cli("-p", "/review --fail-on low").code == 0
+    sent = "".join(map(server.sent, range(len(server.requests))))
+    assert all(f"{n + 1} + {row}\n" in sent for rows in lines.values() for n, row in enumerate(rows))
+    assert server.overflows == 0
+
+
+def test_secrets_are_found_by_code_and_kept_from_the_model(repo, cli, server):
+    write(repo, {".env": "COLOUR=teal\n", "conf.py": f"x = 1\nkey = '{TOKEN}'\n"})
+    server.script("No findings.")
+    ran = cli("-p", "/review")
+    assert "high    conf.py:2" in ran.out and "Not reviewed: .env" in ran.out
+    assert "teal" not in server.sent() and TOKEN not in server.sent() + ran.out
+
+
+def test_a_model_that_must_think_is_given_room(repo, cli, server):
+    server.script(Say(reasoning="Hmm. " * 50, finish="length"), "calc.py:2: high: zero")
+    assert cli("-p", "/review --fail-on high").code == 5
+    assert server.requests[1]["max_tokens"] > server.requests[0]["max_tokens"]
+
+
+def test_a_finding_stops_a_real_commit(repo, server):
+    hook(repo, "pre-commit", f'{shlex.join(COMMAND)} -p "/review --staged --fail-on high"')
+    server.script("calc.py:2: high: divides by zero")
+    done = subprocess.run(["git", "commit", "-am", "Break"], cwd=repo, capture_output=True, text=True)
+    assert (message(repo), "divides by zero" in done.stderr) == ("Start", True)
+
+
+def test_diff_shows_new_files_and_runs_nothing_that_the_repository_names(repo, cli):
+    repository(repo, {"same.txt": "same\n", 'odd "b/é".txt': "old\n", "moved.txt": "far\n" * 9})
+    git(repo, "mv", "moved.txt", "here.txt")
+    write(repo, {".gitattributes": "* diff=x filter=x\n", "new.txt": "wide\r\n".encode("utf-16")})
+    write(repo, {'odd "b/é".txt': "newer\n", "blob.bin": b"\0\1\2"})
+    os.utime(repo / "same.txt", (1, 1))
+    (repo / "link").symlink_to(repo / ".git/config")
+    for key in ("diff.external", "diff.x.textconv", "diff.x.command", "filter.x.clean", "core.fsmonitor"):
+        git(repo, "config", key, "touch ran; cat")
+    before = index(repo)
+    out = cli("-p", "/diff").out
+    assert all(part in out for part in ("+wide\n", "+newer\n", "rename to here.txt", "b/blob.bin differ"))
+    assert "same.txt" not in out and "textconv" not in out
+    assert index(repo) == before and not (repo / "ran").exists()
