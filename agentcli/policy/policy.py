@@ -1,44 +1,166 @@
 """Deciding whether an intent runs, asks or is refused."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal
+# Any word may be tried as a path, and pathlib raises where os.path says no.
+# ruff: noqa: PTH
 
-from agentcli.policy.intents import Change, Command, Deed, Intent
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from agentcli.messages import Call
+from agentcli.policy.commands import PLANNING, Judge
+from agentcli.policy.decision import Decision, allow_flag
+from agentcli.policy.intents import Act, Change, Command, Deed, Intent, Read
+from agentcli.policy.path_patterns import literal
+from agentcli.policy.places import Places, real, spellings
+from agentcli.policy.rules import EDIT, PATH_TOOLS, READ, RUN, Rule, Rulebook, wildcard_match
 from agentcli.settings.folders import Folders
 from agentcli.settings.schema import Mode, Settings
+from agentcli.store.grants import Grants
 from agentcli.workspace.project import Project
+from agentcli.workspace.sandbox import Sandbox
+from agentcli.workspace.shell import Shell
 
-_GUARDED_FOLDERS = {".git", ".agentcli"}
-
-
-@dataclass(frozen=True)
-class Decision:
-    verdict: Literal["allow", "ask", "deny"]
-    reason: str = ""
-    flag: str = ""  # what would allow it in a script
+_FREE = Decision("allow")
 
 
 class Policy:
+    """Its methods look at files and may ask git, so call them in a thread. `may_read` is the cheap one."""
+
     def __init__(self, project: Project, settings: Settings, folders: Folders) -> None:
         self.mode: Mode = settings.mode
+        self.rules = Rulebook(settings, Grants(folders.data, project.root))
         self._project = project
-        self._settings = settings
-        self._folders = folders
+        self._yes = settings.yes
+        self._places = Places(project, settings, folders, self.rules)
+        self.sandbox = Sandbox(project, self._places, network=settings.sandbox_network)
 
-    def decide(self, intent: Intent) -> Decision:
-        if not isinstance(intent, Change | Command | Deed):
-            return Decision("allow")
+    def may_read(self, path: Path) -> bool:
+        """Whether reading would need no question."""
+        return self._places.may_read(path)
+
+    def save(self, effect: str, text: str) -> Rule:
+        """Keep a rule for this project. `effect` is "allow" or "deny"."""
+        rule = Rule.parse(text)
+        self._places.check(rule)
+        self.rules.save(effect, rule)
+        return rule
+
+    def screen(self, call: Call, *, by_user: bool = False) -> Decision:
+        """Before the tool is called at all, since even its errors may quote the file that it was given."""
+        self.rules.refresh()
+        if not by_user and (rule := self._tool_rule(self.rules.deny, call)):
+            return Decision("deny", f"the rule {rule} denies it")
+        named = self.named_paths(call)
+        if ban := _first(self._places.read_ban(path, call.name) for path in named if os.path.isfile(path)):
+            return Decision("deny", ban)
+        if by_user or call.name == "write_file":
+            return _FREE
+        return self._consent([path for path in named if self._project.contains(named[-1])], call)
+
+    def decide(self, call: Call, intent: Intent, shell: Shell, *, by_user: bool = False) -> Decision:
+        """For a call that has passed `screen`."""
+        match intent:
+            case Read():
+                return self._read(call, intent.path, by_user=by_user)
+            case Command():
+                judge = Judge(intent.text, shell, self._places, self.rules)
+                return (
+                    judge.for_the_user()
+                    if by_user
+                    else judge.for_the_model(self.mode, self.sandbox, yes=self._yes)
+                )
+            case Change() if not by_user:
+                return self._change(call, intent)
+            case Deed() if not by_user:
+                return self._deed(call, intent, shell)
+            case Act() | Change() | Deed():
+                return _FREE
+
+    def decide_outside(self, command: Command, shell: Shell) -> Decision:
+        """Whether a command that the sandbox stopped may run again without it."""
         if self.mode == "plan":
-            return Decision("deny", "nothing may change in plan mode")
-        if isinstance(intent, Change) and any(self._is_guarded(file.path) for file in intent.files):
-            return Decision("ask", "this changes git's or the agent's own files")
-        if self._settings.yes or (isinstance(intent, Change) and self.mode in ("edit", "auto")):
-            return Decision("allow")
-        return Decision("ask", flag="--mode edit or --yes" if isinstance(intent, Change) else "--yes")
+            return PLANNING
+        return Judge(command.text, shell, self._places, self.rules).outside_the_sandbox()
 
-    def _is_guarded(self, path: Path) -> bool:
-        named = _GUARDED_FOLDERS & {part.lower() for part in Path(self._project.show(path)).parts}
-        return bool(named) or any(
-            path.is_relative_to(own) for own in (self._folders.config, self._folders.data)
-        )
+    def named_paths(self, call: Call) -> tuple[Path, ...]:
+        """The call's `path` as it was written, and where that leads."""
+        path = call.arguments.get("path")
+        if not isinstance(path, str) or "\0" in path:
+            return ()
+        return tuple(dict.fromkeys((self._project.locate(path, follow=False), self._project.locate(path))))
+
+    def _read(self, call: Call, path: Path, *, by_user: bool) -> Decision:
+        if ban := self._places.read_ban(path, call.name, is_folder=os.path.isdir(path)):
+            return Decision("deny", ban)
+        screened = path in self.named_paths(call)
+        return _FREE if by_user or screened else self._consent([path], call)
+
+    def _consent(self, paths: list[Path], call: Call) -> Decision:
+        for path in paths:
+            if self._places.needs_consent(path, call.name) and os.path.isfile(path):
+                rule = str(Rule(READ, self._exactly(path)))
+                reason = f"{self._project.show(path)} may hold secrets"
+                return Decision("ask", reason, f"--yes or {allow_flag(rule)}", rule)
+        return _FREE
+
+    def _change(self, call: Call, change: Change) -> Decision:
+        if not change.files:
+            return _FREE
+        paths = list(dict.fromkeys(real(file.path) for file in change.files))
+        named = [path for file in change.files for path in spellings(file.path)]
+        if self.named_paths(call)[-1:] == tuple(paths):
+            named += self.named_paths(call)
+        if outside := [path for path in paths if not self._project.contains(path)]:
+            return Decision("deny", f"{outside[0]} is outside the project")
+        if ban := _first(self._places.write_ban(path, call.name) for path in named):
+            return Decision("deny", ban)
+        if self.mode == "plan":
+            return PLANNING
+        unruled = [path for path in paths if not self._places.write_rule(path, call.name)]
+        if guarded := [path for path in unruled if self._places.is_guarded(path)]:
+            flags = (allow_flag(str(Rule(EDIT, self._exactly(path)))) for path in guarded)
+            return Decision("ask", "this changes git's or the agent's own files", " ".join(flags))
+        if not unruled:
+            return Decision("allow", f"the rule {self._places.write_rule(paths[0], call.name)}")
+        if self._yes or self.mode != "ask":
+            return Decision("allow", "--yes" if self.mode == "ask" else f"{self.mode} mode")
+        return Decision("ask", flag="--mode edit or --yes", rule=self._edit_rule(unruled))
+
+    def _deed(self, call: Call, deed: Deed, shell: Shell) -> Decision:
+        judge = Judge(deed.like_command, shell, self._places, self.rules) if deed.like_command else None
+        if judge and (ban := judge.rule_ban()):
+            return Decision("deny", ban)
+        if self.mode == "plan":
+            return PLANNING
+        rules = judge.allowing_rules(blanket=True) if judge else []
+        if rule := rules[0] if rules else self._tool_rule(self.rules.allow, call):
+            return Decision("allow", f"the rule {rule}")
+        return Decision("allow", "--yes") if self._yes else Decision("ask", flag="--yes")
+
+    def _tool_rule(self, rules: tuple[Rule, ...], call: Call) -> Rule | None:
+        """Patterns of paths and commands are matched against the intent; any other against the subject."""
+        for rule in rules:
+            by_subject = rule.tool not in (*PATH_TOOLS, RUN) and wildcard_match(rule.pattern, call.subject)
+            if rule.tool == call.name and (not rule.pattern or by_subject):
+                return rule
+        return None
+
+    def _edit_rule(self, paths: list[Path]) -> str:
+        """The folder that holds them all, but never the whole project."""
+        tops = [
+            top
+            for top in (self._project.root, *self._project.added)
+            if all(p.is_relative_to(top) for p in paths)
+        ]
+        if tops and (folder := Path(os.path.commonpath([path.parent for path in paths]))) not in tops:
+            return str(Rule(EDIT, f"{literal(self._project.show(folder))}/**"))
+        return str(Rule(EDIT, self._exactly(paths[0]))) if len(paths) == 1 else ""
+
+    def _exactly(self, path: Path) -> str:
+        shown = literal(self._project.show(path))
+        return shown if "/" in shown else f"./{shown}"  # a bare name would match at any depth
+
+
+def _first(reasons: Iterable[str]) -> str:
+    return next(filter(None, reasons), "")

@@ -2,22 +2,35 @@
 
 import asyncio
 import logging
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from agentcli.errors import AgentError, ToolError
-from agentcli.events import Answer, Approval, CallFinished, CallOutput, CallStarted, Channel, Notice
+from agentcli.events import Answer, CallFinished, CallOutput, CallStarted, Channel
 from agentcli.messages import Call, Result
+from agentcli.policy.decision import Decision
 from agentcli.policy.intents import Act, Change, Command, Deed, Intent, Read
-from agentcli.policy.policy import Decision, Policy
+from agentcli.policy.policy import Policy
 from agentcli.tools import fitting
+from agentcli.tools.approving import Approver, diff
 from agentcli.tools.core.commands import report
 from agentcli.tools.toolbox import Toolbox
 from agentcli.tools.workbench import Workbench
 from agentcli.workspace import changes
-from agentcli.workspace.project import Project
+from agentcli.workspace.process import Finished
+from agentcli.workspace.sandbox import Cell
 from agentcli.workspace.shell import Shell
 
 _log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One call on its way through."""
+
+    call: Call
+    bench: Workbench
+    channel: Channel
 
 
 class Dispatcher:
@@ -25,6 +38,7 @@ class Dispatcher:
         self._toolbox = toolbox
         self._policy = policy
         self._shell = shell
+        self._approver = Approver(policy, shell)
 
     async def run(
         self,
@@ -42,7 +56,7 @@ class Dispatcher:
         subject = call.subject
         channel.emit(CallStarted(call, subject))
         try:
-            result = await self._run(call, intent, bench, channel, by_user=by_user)
+            result = await self._run(Job(call, bench, channel), intent, by_user=by_user)
         except AgentError as error:
             result = _failure(str(error))
         except Exception as error:  # a tool's bug must not end the turn
@@ -52,85 +66,84 @@ class Dispatcher:
         channel.emit(CallFinished(call, subject, result))
         return result
 
-    async def _run(
-        self, call: Call, given: Intent | None, bench: Workbench, channel: Channel, *, by_user: bool
-    ) -> Result:
-        intent = given or await self._intent(call, bench)
-        if isinstance(intent, Result):
-            return intent
-        answer = Answer("yes") if by_user else await self._permit(intent, bench.project, channel)
-        if isinstance(answer, Result):
-            return answer
-        return await self._carry_out(call, intent, answer, bench.project, channel)
-
-    async def _intent(self, call: Call, bench: Workbench) -> Intent | Result:
+    async def _run(self, job: Job, intent: Intent | None, *, by_user: bool) -> Result:
+        call, policy = job.call, self._policy
         if call.problem:
             raise ToolError(call.problem)
-        tool = self._toolbox.find(call.name)
+        screened = await asyncio.to_thread(policy.screen, call, by_user=by_user)
+        if isinstance(answer := await self._settle(job, screened, None), Result):
+            return answer
+        made = intent or await self._intent(job, consented=by_user or screened.verdict == "ask")
+        if isinstance(made, Result):
+            return made
+        decision = await asyncio.to_thread(policy.decide, call, made, self._shell, by_user=by_user)
+        if isinstance(answer := await self._settle(job, decision, made), Result):
+            return answer
+        return await self._carry_out(job, made, decision, answer)
+
+    async def _intent(self, job: Job, *, consented: bool) -> Intent | Result:
+        """`consented`: the person agreed to the reading of the file that the call names."""
+        tool, bench = self._toolbox.find(job.call.name), job.bench
         if bench.chat:
             bench.chat.load_group(tool.group)
-        intent: Intent | Result = await asyncio.to_thread(tool, bench, **call.arguments)
+        if consented:
+            named = [path for path in self._policy.named_paths(job.call) if path.is_file()]
+            bench = replace(bench, may_read=lambda path: path in named or job.bench.may_read(path))
+        intent: Intent | Result = await asyncio.to_thread(tool, bench, **job.call.arguments)
         return intent
 
-    async def _permit(self, intent: Intent, project: Project, channel: Channel) -> Answer | Result:
-        decision = self._policy.decide(intent)
-        if decision.verdict == "allow" or (isinstance(intent, Change) and not intent.files):
-            return Answer("yes")
-        if decision.verdict == "deny":
-            return _refusal(f"refused: {decision.reason}.", decision.reason)
-        approval = self._approval(intent, decision, project)
-        answer = await channel.approve(approval)
-        if answer.approved:
-            return answer
-        if answer.verdict == "nobody":
-            fix = f" {approval.flag} would allow it." if approval.flag else ""
-            channel.emit(Notice(f"Refused, with nobody to ask: {approval.title}{fix}", "warning"))
-            return _refusal(f"refused: this needs an approval, and nobody can give one.{fix}", "not approved")
-        said = f" They said: {answer.reason}" if answer.reason else ""
-        return _refusal(f"the user declined this.{said}", "declined")
+    async def _settle(self, job: Job, decision: Decision, intent: Intent | None) -> Answer | Result:
+        """Every decision passes here: the screening, the intent's, and any about leaving the sandbox."""
+        return await self._approver.settle(decision, intent, job.bench.project, job.channel)
 
-    def _approval(self, intent: Intent, decision: Decision, project: Project) -> Approval:
-        why = f" ({decision.reason})" if decision.reason else ""
-        if isinstance(intent, Deed):
-            return replace(intent.approval, flag=decision.flag)
-        if isinstance(intent, Command):
-            place = "" if self._shell.folder == project.root else f" in {project.show(self._shell.folder)}"
-            return Approval(f"Run this command{place}{why}?", intent.text, "shell", flag=decision.flag)
-        assert isinstance(intent, Change)
-        names = ", ".join(project.show(file.path) for file in intent.files)
-        verb = "Create" if all(file.before is None for file in intent.files) else "Change"
-        return Approval(f"{verb} {names}{why}?", _diff(intent, project), "diff", flag=decision.flag)
-
-    async def _carry_out(
-        self, call: Call, intent: Intent, answer: Answer, project: Project, channel: Channel
-    ) -> Result:
+    async def _carry_out(self, job: Job, intent: Intent, decision: Decision, answer: Answer) -> Result:
         match intent:
             case Read():
                 return await asyncio.to_thread(intent.perform)
             case Act():
-                return await intent.perform(channel)
+                return await intent.perform(job.channel)
             case Deed():
-                return await intent.perform(answer, channel)
+                return await intent.perform(answer, job.channel)
             case Change():
                 # Not in a thread: a cancellation must not fall between the write and its record.
                 changes.apply(intent.files)
-                return replace(intent.result, diff=_diff(intent, project))
+                return replace(intent.result, diff=diff(intent, job.bench.project))
+            case Command() if decision.sandboxed:
+                return await self._in_sandbox(job, intent)
             case Command():
-                finished = await self._shell.run(
-                    intent.text,
-                    timeout=intent.timeout,
-                    on_output=lambda text: channel.emit(CallOutput(call.id, text)),
-                )
-                return report(finished, self._shell)
+                return report(await self._execute(job, intent, variables=decision.variables), self._shell)
 
+    async def _in_sandbox(self, job: Job, command: Command) -> Result:
+        sandbox, shell = self._policy.sandbox, self._shell
+        limits = await asyncio.to_thread(sandbox.survey)
+        before = shell.folder, dict(shell.environment)
+        with sandbox.cell(shell.folder, limits) as cell:
+            finished = await self._execute(job, command, cell=cell)
+        if not sandbox.stopped(finished):
+            return report(finished, shell)
+        shell.folder, shell.environment = before  # a second run must start where the first did
+        decision = await asyncio.to_thread(self._policy.decide_outside, command, shell)
+        if isinstance(refusal := await self._settle(job, decision, command), Result):
+            told = f"{report(finished, shell).text}\nThe sandbox stopped it. To run it outside: "
+            return replace(refusal, text=told + refusal.text.removeprefix("Error: "))
+        return report(await self._execute(job, command, variables=decision.variables), shell)
 
-def _diff(change: Change, project: Project) -> str:
-    return "".join(changes.diff(file, project.show(file.path)) for file in change.files)
+    async def _execute(
+        self,
+        job: Job,
+        command: Command,
+        *,
+        variables: Mapping[str, str] | None = None,
+        cell: Cell | None = None,
+    ) -> Finished:
+        return await self._shell.run(
+            command.text,
+            timeout=command.timeout,
+            on_output=lambda text: job.channel.emit(CallOutput(job.call.id, text)),
+            variables=variables,
+            cell=cell,
+        )
 
 
 def _failure(message: str) -> Result:
     return Result(f"Error: {message}", ok=False, summary=message.partition("\n")[0])
-
-
-def _refusal(message: str, summary: str) -> Result:
-    return Result(f"Error: {message} Do not try it again.", ok=False, summary=summary, refused=True)

@@ -1,14 +1,15 @@
 """A shell that seems to stay open: each command is a fresh process, given the last one's state."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from agentcli.errors import ToolError
 from agentcli.workspace import process
 from agentcli.workspace.process import Child, Finished
 from agentcli.workspace.process_tree import MARK, kill_trees
-from agentcli.workspace.shell_dialects import find_shell, launch
+from agentcli.workspace.sandbox import Cell
+from agentcli.workspace.shell_dialects import find_env, find_shell, launch
 
 # Nobody is there to answer, so whatever would ask must go on or fail at once.
 _UNATTENDED = {
@@ -33,7 +34,9 @@ class Shell:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.folder = root
-        self.environment = process.environment(**_UNATTENDED)
+        self.original = _lasting(process.environment(**_UNATTENDED))  # before any command
+        self.environment = dict(self.original)
+        self.vetted = dict(self.original)  # without what was exported in a sandbox, where nobody is asked
         self.program = find_shell()
         self._children: list[Child] = []
 
@@ -43,21 +46,24 @@ class Shell:
         *,
         timeout: float,
         on_output: Callable[[str], None],
-        wrap: Callable[[list[str]], list[str]] | None = None,
+        variables: Mapping[str, str] | None = None,
+        cell: Cell | None = None,
     ) -> Finished:
-        """Run a command line. `wrap` may put a sandbox before the shell's own arguments."""
+        """Run a command line, with other `variables` than the shell's own or in a sandbox's `cell`."""
         if self._leave_vanished_folder():
             # It was written for that folder: `rm -r *` must not fall on the project instead.
             raise ToolError(
                 "the working folder is gone, so nothing ran. "
                 "Commands now run in the project folder: send it again if it belongs there."
             )
+        given = dict(self.environment if variables is None else variables) | (cell.variables if cell else {})
         with launch(self.program, text) as start:
             try:
                 finished = await process.run(
-                    wrap(start.argv) if wrap else start.argv,
+                    # The sandbox's own program must not meet an LD_PRELOAD that a command exported.
+                    [*cell.argv, *_setting(self.original, given), *start.argv] if cell else start.argv,
                     cwd=self.folder,
-                    env=self.environment | start.variables,
+                    env=(self.original if cell else given) | start.variables,
                     stdin=start.stdin,
                     timeout=timeout,
                     on_output=on_output,
@@ -67,9 +73,17 @@ class Shell:
                 raise ToolError(str(error)) from None
             if not finished.timed_out:
                 start.state.seek(0)
-                self._adopt(os.fsdecode(start.state.read(_MAX_STATE_BYTES)))
+                self._adopt(os.fsdecode(start.state.read(_MAX_STATE_BYTES)), given, cell)
         self._leave_vanished_folder()
         return finished
+
+    def exported(self) -> list[str]:
+        """The variables that commands have set, changed or removed."""
+        return _differing(self.original, self.environment)
+
+    def unvetted(self) -> list[str]:
+        """Those of them that were exported in a sandbox."""
+        return _differing(self.vetted, self.environment)
 
     def close(self) -> None:
         """End whatever commands left running."""
@@ -77,17 +91,44 @@ class Shell:
             kill_trees(self._children)
             self._children.clear()
 
-    def _adopt(self, state: str) -> None:
+    def _adopt(self, state: str, given: Mapping[str, str], cell: Cell | None) -> None:
         """There is no state after `exec` or a kill, and then all stays as it was."""
         folder, written, variables = state.partition("\0")
         if written:
-            self.folder = self.root / folder.removesuffix("\n")
-        if variables.endswith("\0\0"):
-            pairs = (variable.partition("=") for variable in variables.split("\0"))
-            self.environment = {name: value for name, _, value in pairs if name and name not in _SET_ANEW}
+            reached = self.root / folder.removesuffix("\n")
+            self.folder = cell.outside(reached) if cell else reached
+        if not variables.endswith("\0\0"):
+            return
+        pairs = (variable.partition("=") for variable in variables.split("\0"))
+        after = _lasting({name: value for name, _, value in pairs if name})
+        for kept in (self.environment,) if cell else (self.environment, self.vetted):
+            for name in _differing(given, after):
+                kept.pop(name, None)
+                kept.update({name: after[name]} if name in after else {})
+            kept.update({"OLDPWD": after["OLDPWD"]} if "OLDPWD" in after else {})
 
     def _leave_vanished_folder(self) -> bool:
         if self.folder == self.root or (os.access(self.folder, os.X_OK) and self.folder.is_dir()):
             return False
         self.folder = self.root
         return True
+
+
+def _lasting(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if name not in _SET_ANEW}
+
+
+def _differing(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+    """OLDPWD only follows `cd`."""
+    return sorted(name for name in {*before, *after} - {"OLDPWD"} if before.get(name) != after.get(name))
+
+
+def _setting(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+    """The `env` command that turns one environment into the other."""
+    unset = [word for name in before if name not in after for word in ("-u", name)]
+    return [
+        find_env(),
+        *unset,
+        "--",
+        *(f"{name}={value}" for name, value in after.items() if before.get(name) != value),
+    ]

@@ -4,6 +4,7 @@ The command travels in a variable, so that no quoting can break it and `ps | gre
 The state comes back as NUL-ended fields: the folder, each NAME=value, and an empty one.
 """
 
+import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -61,10 +62,19 @@ def find_shell() -> str:
     return next(filter(None, map(shutil.which, names)), names[-1])
 
 
+def is_powershell(program: str) -> bool:
+    return Path(program).stem.lower() in ("pwsh", "powershell")
+
+
+def find_env() -> str:
+    """The system's own, not one that a command put in a folder on PATH."""
+    return shutil.which("env", path=os.defpath) or "/usr/bin/env"
+
+
 @contextmanager
 def launch(program: str, command: str) -> Iterator[Launch]:
     name = Path(program).stem.lower()
-    if name in ("pwsh", "powershell"):
+    if is_powershell(program):
         with TemporaryDirectory(ignore_cleanup_errors=True) as private:
             path = Path(private) / "state"
             path.touch()
@@ -75,6 +85,6 @@ def launch(program: str, command: str) -> Iterator[Launch]:
     # A descriptor that the command does not use for a file of its own; plain sh has only one digit.
     fd = "217" if name == "bash" else next((digit for digit in "76548" if f"{digit}>" not in command), "9")
     script = _POSIX.format(fd=fd, command=COMMAND)
-    argv = [program, "-c", script, name, shutil.which("env") or "/usr/bin/env"]
+    argv = [program, "-c", script, name, find_env()]
     with TemporaryFile() as state:
         yield Launch(argv, state, state, {COMMAND: command})

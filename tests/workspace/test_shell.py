@@ -6,7 +6,6 @@ import psutil
 import pytest
 
 from agentcli.errors import ToolError
-from agentcli.workspace import process
 from agentcli.workspace.shell import Shell
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="POSIX shell syntax")
@@ -113,15 +112,3 @@ async def test_a_background_server_outlives_its_command_but_not_the_shell(shell)
 
 async def test_a_background_flood_does_not_hold_the_call(shell):
     assert (await run(shell, "yes &")).ok
-
-
-async def test_state_comes_back_out_of_a_sandbox(shell):
-    sandbox = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--tmpfs", "/tmp", "--chdir", "/"]
-    if not shutil.which("bwrap") or not process.capture([*sandbox, "true"], cwd=shell.root, timeout=10).ok:
-        pytest.skip("no working bubblewrap")
-    await run(shell, "cd /etc; export A=1", wrap=lambda argv: sandbox + argv)
-    assert (shell.folder.name, shell.environment["A"]) == ("etc", "1")
-
-
-async def test_wrap_goes_before_the_shell(shell):
-    assert (await run(shell, "echo $A", wrap=lambda argv: ["env", "A=wrapped", *argv])).output == "wrapped\n"

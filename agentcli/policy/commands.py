@@ -1,0 +1,126 @@
+"""Deciding about a command: what forbids it, what frees it, and where it runs."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from agentcli.policy.decision import Decision, allow_flag
+from agentcli.policy.path_patterns import literal
+from agentcli.policy.places import Places
+from agentcli.policy.rules import READ, RUN, Rule, Rulebook
+from agentcli.policy.shell import matching, suggesting
+from agentcli.policy.shell.line import Line
+from agentcli.settings.schema import Mode
+from agentcli.workspace.sandbox import Sandbox
+from agentcli.workspace.shell import Shell
+
+PLANNING = Decision("deny", "nothing may change in plan mode")
+
+
+class Judge:
+    """For one command line."""
+
+    def __init__(self, text: str, shell: Shell, places: Places, rules: Rulebook) -> None:
+        self._line = Line(text, shell, places)
+        self._shell = shell
+        self._places = places
+        self._allow = [rule for rule in rules.allow if rule.tool == RUN]
+        self._deny = [rule for rule in rules.deny if rule.tool == RUN]
+
+    def for_the_user(self) -> Decision:
+        if danger := self._line.catastrophe():
+            return Decision("deny", f"this would {danger}, which agentcli never does")
+        if ban := self._line.read_ban():
+            return Decision("deny", ban)
+        return Decision("allow", "typed by the user")
+
+    def for_the_model(self, mode: Mode, sandbox: Sandbox, *, yes: bool) -> Decision:
+        line = self._line
+        if (always := self.for_the_user()).verdict == "deny":
+            return always
+        if ban := self.rule_ban() or line.write_ban():
+            return Decision("deny", ban)
+        if line.read_only:
+            return Decision("allow", "it only reads", read_only=True, variables=line.looking_variables)
+        if mode == "plan":
+            return replace(
+                PLANNING, reason=f"{PLANNING.reason}, and this is not known to only read the project"
+            )
+        sandboxed = mode == "auto" and not sandbox.problem()
+        if question := self._question():
+            return replace(question, sandboxed=sandboxed)
+        if sandboxed:
+            return Decision("allow", "auto mode", sandboxed=True)
+        if ruled := self._by_rule(blanket=True):
+            return ruled
+        if mode == "auto":  # whoever chose it with --yes counted on the sandbox
+            return self._ask("there is no sandbox", "--mode edit --yes")
+        return Decision("allow", "--yes") if yes else self._ask("", "--yes")
+
+    def outside_the_sandbox(self) -> Decision:
+        if ruled := self._by_rule(blanket=False):
+            return ruled
+        asked = self._ask("it needs more than the sandbox gives", "")
+        return replace(asked, flag=allow_flag(asked.rule or self._exact_rule))
+
+    def rule_ban(self) -> str:
+        for rule in self._deny:
+            parts = self._line.everything.parts
+            if rule.pattern in ("", self._line.text.strip()) or any(
+                matching.denies(rule.pattern, p) for p in parts
+            ):
+                return f"the rule {rule} denies it"
+        return ""
+
+    def allowing_rules(self, *, blanket: bool) -> list[Rule]:
+        """The rules that together cover the line. `blanket` admits one that names no command."""
+        line = self._line
+        named = [rule for rule in self._allow if rule.pattern.strip("* ")]
+        whole = [rule for rule in self._allow if blanket and rule not in named]
+        if whole := [rule for rule in named if rule.pattern == line.text.strip()] or whole:
+            return whole[:1]
+        if not line.script.plain:
+            return []
+        found = [
+            next((rule for rule in named if line.is_covered(part, rule.pattern)), None)
+            for part in line.unfree
+        ]
+        return list(dict.fromkeys(filter(None, found))) if all(found) else []
+
+    def _question(self) -> Decision | None:
+        """What must be asked in every mode, unless a rule names it."""
+        line = self._line
+        if any(map(matching.forcing_words, line.everything.parts)):
+            question = Decision("ask", "a forced push can destroy work", allow_flag(self._exact_rule))
+        elif self._deny and line.everything.opaque:
+            question = Decision("ask", "the deny rules cannot see what it runs", allow_flag(self._exact_rule))
+        elif secret := line.secret():
+            shown = self._places.project.show(secret)
+            rule = Rule(READ, literal(shown))
+            question = Decision("ask", f"{shown} may hold secrets", f"--yes or {allow_flag(str(rule))}")
+        else:
+            return None
+        return None if self.allowing_rules(blanket=False) else question
+
+    def _by_rule(self, *, blanket: bool) -> Decision | None:
+        """Nobody saw what was exported in the sandbox, so a rule's command runs without it."""
+        rules = self.allowing_rules(blanket=blanket)
+        vetted: Mapping[str, str] = self._shell.vetted
+        # With another PATH it would be another program, such as the system's pip for a venv's.
+        if not rules or vetted.get("PATH") != self._shell.environment.get("PATH"):
+            return None
+        return Decision("allow", f"the rule {', '.join(map(str, rules))}", variables=dict(vetted))
+
+    def _ask(self, reason: str, flag: str) -> Decision:
+        line = self._line
+        waiting = [
+            part
+            for part in line.unfree
+            if not any(line.is_covered(part, rule.pattern) for rule in self._allow)
+        ]
+        pattern = suggesting.pattern_for(waiting[0]) if line.script.plain and len(waiting) == 1 else ""
+        safe = pattern and line.is_covered(waiting[0], pattern) and not matching.forcing_words(waiting[0])
+        return Decision("ask", reason, flag, str(Rule(RUN, pattern)) if safe else "")
+
+    @property
+    def _exact_rule(self) -> str:
+        return str(Rule(RUN, self._line.text.strip()))

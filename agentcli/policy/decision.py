@@ -1,0 +1,22 @@
+"""What policy says about one intent."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Decision:
+    verdict: Literal["allow", "ask", "deny"]
+    reason: str = ""  # what allowed it, why it asks, or why it is refused
+    flag: str = ""  # what would allow it in a script
+    rule: str = ""  # what "always" would save
+    # How a command is to run.
+    read_only: bool = False  # it is known to change no file
+    sandboxed: bool = False
+    variables: Mapping[str, str] | None = field(default=None, repr=False)  # instead of the shell's own
+
+
+def allow_flag(rule: str) -> str:
+    return f"--allow {shlex.quote(rule)}"

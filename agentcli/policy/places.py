@@ -1,0 +1,110 @@
+"""What the rules and settings say about one path."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from agentcli.policy.path_patterns import PathPatterns, fixed_start
+from agentcli.policy.rules import EDIT, PATH_TOOLS, READ, Rule, Rulebook
+from agentcli.policy.secrets import is_secret_path
+from agentcli.settings.folders import Folders
+from agentcli.settings.schema import Settings
+from agentcli.workspace.listing import fold
+from agentcli.workspace.project import Project
+
+_GUARDED_NAMES = frozenset({".git", ".agentcli"})
+_MAY_BE_LINKS = (".git", ".git/hooks", ".git/config", ".agentcli", ".agentcli/config.toml")
+
+
+class Places:
+    def __init__(self, project: Project, settings: Settings, folders: Folders, rules: Rulebook) -> None:
+        self.project = project
+        own = (folders.config, folders.config_file, folders.data, folders.cache)
+        # AGENTCLI_HOME may be a folder that holds the project too.
+        self.own = tuple(
+            dict.fromkeys(path for path in map(real, own) if not project.root.is_relative_to(path))
+        )
+        self._config_file = real(folders.config_file)
+        self._rules = rules
+        self._yes = settings.yes
+        self._protected = PathPatterns(settings.protected, project, wide=True) if settings.protected else None
+        self._patterns: dict[tuple[str, bool], PathPatterns] = {}
+        for rule in (*rules.allow, *rules.deny):
+            self.check(rule)
+
+    def check(self, rule: Rule) -> None:
+        """Raises UsageError for a bad path pattern."""
+        if rule.tool in PATH_TOOLS and rule.pattern:
+            self._compiled(rule.pattern, wide=True)
+
+    @property
+    def has_limits(self) -> bool:
+        return bool(self._protected) or any(rule.tool in (READ, EDIT) for rule in self._rules.deny)
+
+    def read_ban(self, path: Path, tool: str = READ, *, is_folder: bool = False) -> str:
+        """Why a path may not be read; empty if nothing forbids it."""
+        return self._ban((READ, tool), path, is_folder)
+
+    def write_ban(self, path: Path, tool: str = EDIT, *, is_folder: bool = False) -> str:
+        if self._protected and self._protected.match(path, is_folder=is_folder):
+            return f"{self.project.show(path)} is protected"
+        return self._ban((EDIT, tool), path, is_folder)
+
+    def needs_consent(self, path: Path, tool: str = READ) -> bool:
+        """Whether it holds secrets that neither --yes nor a rule lets the model read."""
+        if self._yes or not (is_secret_path(path) or path == self._config_file):
+            return False
+        return not any(self._allowing((READ, tool), path))
+
+    def may_read(self, path: Path) -> bool:
+        return not self.read_ban(path) and not self.needs_consent(path)
+
+    def is_guarded(self, path: Path) -> bool:
+        """Whether it is git's or the agent's own, where a write could run code or loosen policy."""
+        if _GUARDED_NAMES.intersection(fold(self.project.show(path)).split("/")):
+            return True
+        return _is_under(path, (*self.own, *(real(self.project.root / name) for name in _MAY_BE_LINKS)))
+
+    def write_rule(self, path: Path, tool: str) -> Rule | None:
+        """The rule that allows this write. For a guarded path, it must name the guarded place."""
+        rules = self._allowing((EDIT, tool), path)
+        if self.is_guarded(path):
+            rules = (rule for rule in rules if self._names_guarded(rule.pattern))
+        return next(iter(rules), None)
+
+    def _names_guarded(self, pattern: str) -> bool:
+        named = _GUARDED_NAMES.intersection(pattern.split("/"))
+        return bool(named) or self.is_guarded(real(fixed_start(pattern, self.project.root)))
+
+    def _ban(self, tools: tuple[str, ...], path: Path, is_folder: bool) -> str:
+        for rule in self._rules.deny:
+            if rule.tool in tools and (
+                not rule.pattern or self._compiled(rule.pattern, wide=True).match(path, is_folder=is_folder)
+            ):
+                return f"the rule {rule} denies {self.project.show(path)}"
+        return ""
+
+    def _allowing(self, tools: tuple[str, ...], path: Path) -> Iterable[Rule]:
+        rules = (rule for rule in self._rules.allow if rule.tool in tools)
+        return (
+            rule for rule in rules if not rule.pattern or self._compiled(rule.pattern, wide=False).match(path)
+        )
+
+    def _compiled(self, pattern: str, *, wide: bool) -> PathPatterns:
+        if (pattern, wide) not in self._patterns:
+            self._patterns[pattern, wide] = PathPatterns([pattern], self.project, wide=wide)
+        return self._patterns[pattern, wide]
+
+
+def real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def spellings(path: Path) -> tuple[Path, ...]:
+    """As it was named, and where that leads."""
+    return tuple(dict.fromkeys((Path(os.path.normpath(path)), real(path))))
+
+
+def _is_under(path: Path, folders: Iterable[Path]) -> bool:
+    folded = Path(fold(str(path)))
+    return any(folded.is_relative_to(fold(str(folder))) for folder in folders)

@@ -1,0 +1,78 @@
+"""Rules as they are written, `tool` or `tool(pattern)`, and the book of all that are in force."""
+
+import re
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from agentcli.errors import UsageError
+from agentcli.settings.schema import Settings
+from agentcli.store.grants import Grants
+
+READ, EDIT, RUN = "read_file", "edit_file", "run_command"
+PATH_TOOLS = (READ, EDIT, "write_file", "grep", "list_files")
+
+_RULE = re.compile(r"\s*([A-Za-z_][\w-]*)(?:\(\s*(\S.*?)\s*\))?\s*", re.DOTALL)
+_FORM = "Write it as TOOL or TOOL(PATTERN), such as edit_file(src/**) or run_command(git status*)."
+_OTHER_AGENTS = {"bash": RUN, "shell": RUN, "read": READ, "edit": EDIT, "write": EDIT}
+
+
+@dataclass(frozen=True)
+class Rule:
+    tool: str
+    pattern: str = ""  # empty for every use of the tool
+
+    @classmethod
+    def parse(cls, text: str) -> "Rule":
+        if not (match := _RULE.fullmatch(text)) or "\0" in text:
+            raise UsageError(f"{text!r} is not a rule. {_FORM}")
+        rule = cls(match[1], match[2] or "")
+        # Any other name may be a tool that loads later, but a near miss would silently deny nothing.
+        near = get_close_matches(rule.tool.lower(), (*PATH_TOOLS, RUN), n=1, cutoff=0.85)
+        meant = _OTHER_AGENTS.get(rule.tool.lower(), near[0] if near else rule.tool)
+        if meant != rule.tool:
+            raise UsageError(f"The rule {text!r} names no tool. Did you mean {cls(meant, rule.pattern)}?")
+        if rule.tool in PATH_TOOLS and rule.pattern.startswith("!"):
+            raise UsageError(f"The rule {text!r} cannot start with '!'. Deny that path instead. {_FORM}")
+        return rule
+
+    def __str__(self) -> str:
+        return f"{self.tool}({self.pattern})" if self.pattern else self.tool
+
+
+class Rulebook:
+    """The rules of the settings, and those saved for the project by this agentcli or another."""
+
+    def __init__(self, settings: Settings, grants: Grants) -> None:
+        self.grants = grants
+        self._set = {"allow": [*map(Rule.parse, settings.allow)], "deny": [*map(Rule.parse, settings.deny)]}
+        self.refresh()
+
+    def refresh(self) -> None:
+        saved = self.grants.read()
+        self.allow, self.deny = (
+            (*rules, *(Rule.parse(text) for kind, text in saved if kind == effect))
+            for effect, rules in self._set.items()
+        )
+
+    def save(self, effect: str, rule: Rule) -> None:
+        self.grants.add(effect, str(rule))
+        self.refresh()
+
+    def remove(self, rule: Rule) -> None:
+        self.grants.remove(str(rule))
+        self.refresh()
+
+
+def wildcard_match(pattern: str, text: str) -> bool:
+    """Only `*` is special. No regular expression, which many stars would make slow."""
+    first, *others = pattern.split("*")
+    if not others:
+        return text == first
+    if not text.startswith(first):
+        return False
+    position = len(first)
+    for piece in others[:-1]:
+        if (position := text.find(piece, position)) < 0:
+            return False
+        position += len(piece)
+    return text[position:].endswith(others[-1])

@@ -1,0 +1,126 @@
+"""Reading bash, with ast-grep's grammar."""
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from agentcli.policy.shell import words
+from agentcli.policy.shell.script import Part, Script
+from agentcli.policy.shell.words import Word
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
+_CHAINS = {"program", "list", "pipeline", "redirected_statement"}
+_JOINERS = {";", "&&", "||", "|", "|&"}
+_REDIRECTS = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_SPLIT_WORD = re.compile(r"(?<![ \t])\\\n")
+_BETWEEN_WORDS = re.compile(r"(?:[ \t]+(?:\\\n)?)+")
+_BETWEEN_COMMANDS = re.compile(r"(?:[ \t]\\\n|[ \t\n])*")
+_MAYBE_SPACE = re.compile(r"[ \t]*")
+_BEFORE_COMMENT = re.compile(r"[ \t\n]+|\A")
+
+
+def parse(text: str, variables: Mapping[str, str]) -> Script:
+    from ast_grep_py import SgRoot
+
+    joined = _SPLIT_WORD.sub("", text).encode("utf-8", "replace").decode()
+    reader = _Reader(joined, variables)
+    reader.visit(SgRoot(joined, "bash").root())
+    reader.take("", _BETWEEN_COMMANDS)
+    script = reader.script
+    script.plain &= joined == text and reader.position == len(text) and not _CONTROL.search(text)
+    return script
+
+
+class _Reader:
+    """The grammar passes over some characters that bash does not, so every one must be accounted for."""
+
+    def __init__(self, text: str, variables: Mapping[str, str]) -> None:
+        self.script = Script()
+        self.position = 0
+        self._text = text
+        # A variable that is set nowhere is empty, which is how `rm -rf $BUILD/` goes wrong.
+        unset = set(re.findall(r"\$\{?([A-Za-z_]\w*)", text)) - set(re.findall(r"(?<![\w${])\w+", text))
+        sources = re.search(r"(^|\s)(source|\.|eval)\s", text)
+        self._variables = dict.fromkeys(() if sources else unset, "") | dict(variables)
+
+    def take(self, token: str, gap: re.Pattern[str]) -> None:
+        skipped = gap.match(self._text, self.position)
+        if skipped and self._text.startswith(token, skipped.end()):
+            self.position = skipped.end() + len(token)
+        else:
+            self.script.plain = False
+
+    def visit(self, node: "SgNode") -> None:
+        kind = node.kind()
+        if kind == "command":
+            self._command(node)
+        elif kind in _REDIRECTS:
+            if not self.script.parts:
+                self.script.parts.append(Part([]))
+            self._redirect(node, self.script.parts[-1])
+        elif kind in _JOINERS:
+            self.take(kind, _BETWEEN_COMMANDS)
+        elif kind == "comment":
+            self.take(node.text(), _BEFORE_COMMENT)
+        else:
+            self.script.plain &= kind in _CHAINS
+            self.script.forks_for_ever |= kind == "function_definition" and _forks_itself(node)
+            if kind == "variable_assignment":
+                name, _, value = node.text().partition("=")
+                self._variables[name] = words.read(value, self._variables).text
+            for child in node.children():
+                self.visit(child)
+
+    def _command(self, node: "SgNode") -> None:
+        part = Part([])
+        for number, child in enumerate(node.children()):
+            if child.kind() in _REDIRECTS:
+                self.script.plain = False
+                self._redirect(child, part)
+                continue
+            word = self._word(child, _BETWEEN_WORDS if number else _BETWEEN_COMMANDS)
+            if child.kind() == "variable_assignment":
+                part.assignments.append(word.text)
+            else:
+                part.words.append(word)
+        self.script.parts.append(part)
+
+    def _word(self, node: "SgNode", gap: re.Pattern[str]) -> Word:
+        word = words.read(node.text(), self._variables)
+        self.take(node.text(), gap)
+        if not word.literal or not node.text():
+            self.script.plain = False
+            for child in node.children():
+                self.visit(child)
+        return word
+
+    def _redirect(self, node: "SgNode", part: Part) -> None:
+        children = node.children()
+        if node.kind() != "file_redirect":
+            self.script.plain = False
+            fed = [child.text() for child in children if child.kind() == "heredoc_body"]
+            part.fed = fed[0] if fed else words.read(children[-1].text(), self._variables).text
+            for child in children:
+                self.visit(child)
+            return
+        head = 2 if children[0].kind() == "file_descriptor" else 1
+        operator = "".join(child.text() for child in children[:head])
+        self.take(operator, _BETWEEN_WORDS if operator[0].isdigit() else _MAYBE_SPACE)
+        self.script.plain &= bool(re.fullmatch(r"[12]?>[>&]?|&>|<", operator))
+        for number, child in enumerate(children[head:]):
+            word = self._word(child, _BETWEEN_WORDS if number else _MAYBE_SPACE)
+            if number:  # the grammar hands the command's later arguments to the redirect
+                part.words.append(word)
+            elif word.text != "/dev/null" and not (operator.endswith("&") and word.text in ("1", "2")):
+                (part.outputs if ">" in operator else part.inputs).append(word)
+
+
+def _forks_itself(function: "SgNode") -> bool:
+    name, body = function.field("name"), function.field("body")
+    if name is None or body is None:
+        return False
+    own = re.escape(name.text())
+    return bool(re.search(rf"(?<![\w-]){own}\s*(\|\s*{own}(?![\w-])|&(?![&>]))", body.text()))

@@ -1,0 +1,195 @@
+"""One command line, read where it would run, and what can be said of it before any mode is applied."""
+
+# Any word may be tried as a path, and pathlib raises where os.path says no.
+# ruff: noqa: PTH
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from agentcli.errors import AgentError
+from agentcli.policy.places import Places, real, spellings
+from agentcli.policy.shell import bash, catastrophes, looking, looking_git, matching, naming, script, wrappers
+from agentcli.policy.shell.looking import Look, Where
+from agentcli.policy.shell.script import Part, Script
+from agentcli.policy.shell.words import MAX_MATCHES
+from agentcli.workspace.shell import Shell
+from agentcli.workspace.shell_dialects import is_powershell
+
+_MOVES = ("cd", "pushd", "set-location")
+_STARTS_WITH_CD = re.compile(r"""\s*cd +[^\s;&|<>#]+ *(&&|;|\n)(?![^&]*(?<![&>])&(?![&>]))""")
+_DEVICES = re.compile(r"/+(dev|proc)/")  # what is there differs from process to process
+_MAX_FOLDERS = 16
+
+
+class Line:
+    def __init__(self, text: str, shell: Shell, places: Places) -> None:
+        self.text = text
+        self._shell = shell
+        self._places = places
+        self._powershell = is_powershell(shell.program)
+        self.script = self._parse(text)
+        self.everything = wrappers.unwrap(self.script, self._parse)
+        self._folders = dict(self._follow_folders())
+        self._looks: dict[tuple[int, Path], Look | None] = {}
+
+    @cached_property
+    def looking_variables(self) -> dict[str, str]:
+        """What a read-only command runs with: nothing that the model exported can steer it."""
+        variables = {name: value for name, value in self._shell.original.items() if name != "CDPATH"}
+        folders = variables.get("PATH", os.defpath).split(os.pathsep)
+        return variables | looking_git.VARIABLES | {"PATH": os.pathsep.join(filter(os.path.isabs, folders))}
+
+    def catastrophe(self) -> str:
+        if self.everything.forks_for_ever:
+            return "start processes without end"
+        return _first(catastrophes.danger(part, self._folders[id(part)]) for part in self.everything.parts)
+
+    def read_ban(self) -> str:
+        if not self._places.has_limits:
+            return ""
+        named = (one.path for part, folder in self._placed() for one in naming.read_by(part, folder))
+        if ban := _first(self._places.read_ban(path, is_folder=os.path.isdir(path)) for path in named):
+            return ban
+        looks = ((self._look(part, folder), folder) for part, folder in self._placed())
+        reached = (spellings(folder / path)[0] for look, folder in looks if look for path in look.read)
+        ban = _first(map(self._places.read_ban, reached))
+        return ban and f"{ban}, which this would read; name narrower paths, or use the grep tool"
+
+    def write_ban(self) -> str:
+        if not self._places.has_limits:
+            return ""
+        named = (one.path for part, folder in self._placed() for one in naming.changed_by(part, folder))
+        return _first(self._places.write_ban(path, is_folder=os.path.isdir(path)) for path in named)
+
+    def secret(self) -> Path | None:
+        """A file of secrets that it names, or that a search would reach."""
+        for part, folder in self._placed():
+            look = self._look(part, folder)
+            reached = [folder / path for path in look.read] if look else []
+            for path in (*(one.path for one in naming.read_by(part, folder)), *reached):
+                if self._places.needs_consent(path) and os.path.isfile(path):
+                    return spellings(path)[0]
+        return None
+
+    @cached_property
+    def unfree(self) -> list[Part]:
+        """The parts that do more than look at what the model may see."""
+        return [part for part in self.script.parts if not self._only_looks(part)]
+
+    @property
+    def read_only(self) -> bool:
+        return self.script.plain and not self.unfree
+
+    def is_covered(self, part: Part, pattern: str) -> bool:
+        """Whether an allow rule holds for one of the parts of a plain line."""
+        folders = self._folders[id(part)]
+        if part.outputs or not all(map(self._places.project.contains, folders)):
+            return False
+        if not all(self._may_see(folder, word.text) for word in part.inputs for folder in folders):
+            return False
+        inner = wrappers.unwrap(Script([part]), self._parse)
+        must_name = [] if inner.parts[1:] or not inner.opaque else ["\0"]
+        for one in inner.parts:
+            must_name += one.argv[:1] if one is not part else []
+            for folder in folders:
+                must_name += matching.stretching_words(one, naming.arguments(one, folder))
+                must_name += [
+                    n.word for n in naming.read_by(one, folder) if self._places.needs_consent(n.path)
+                ]
+        return matching.allows(pattern, part, must_name)
+
+    def _only_looks(self, part: Part) -> bool:
+        if not self.script.plain or not part.words or part.assignments or part.outputs:
+            return False
+        if any(word.pattern for word in (part.words[0], *part.inputs)) or self._is_steered(part):
+            return False
+        return all(self._only_looks_from(part, folder) for folder in self._folders[id(part)])
+
+    def _only_looks_from(self, part: Part, folder: Path) -> bool:
+        if not self._places.project.contains(folder) and part.argv[0] != "cd":
+            return False
+        if part.argv[0] == "cd":
+            targets = spellings(folder / part.argv[-1])  # through a link, a later `cd ..` would go elsewhere
+            plain = len(part.argv) == 2 and not part.argv[1].startswith("-") and not part.words[1].pattern
+            return (
+                plain and not part.inputs and len(targets) == 1 and self._places.project.contains(targets[0])
+            )
+        if (look := self._look(part, folder)) is None:
+            return False
+        # A wildcard's matches come in the shell's order, so any of them could be the one taken as a path.
+        matched = [text for word in part.words if word.pattern for text in word.expanded(folder)]
+        files = [path for path in look.values if os.path.isfile(folder / path)]
+        if len(matched) > MAX_MATCHES or any(
+            os.path.isdir(folder / one) for one in {*matched} & {*look.values}
+        ):
+            return False
+        read = (*look.read, *files, *(word.text for word in part.inputs))
+        return all(self._may_see(folder, path) for path in read) and all(
+            self._is_inside(folder / path) for path in (*look.listed, *matched)
+        )
+
+    def _is_steered(self, part: Part) -> bool:
+        """Whether the model's exports were meant to change its answer. Without them it would mislead."""
+        exported = self._shell.exported()
+        if looking.asks_for_a_program(part.argv):
+            return "PATH" in exported
+        return part.program == "git" and any(name.startswith("GIT_") for name in exported)
+
+    def _look(self, part: Part, folder: Path) -> Look | None:
+        if (id(part), folder) not in self._looks:
+            self._looks[id(part), folder] = self._examine(part, folder)
+        return self._looks[id(part), folder]
+
+    def _examine(self, part: Part, folder: Path) -> Look | None:
+        if not part.words or not self._places.project.contains(folder):
+            return None
+        found = shutil.which(part.argv[0], path=self.looking_variables["PATH"])
+        if found and any(map(self._places.project.contains, spellings(Path(found).absolute()))):
+            return None  # the model may have written this program
+        argv = [part.argv[0], *naming.arguments(part, folder)]
+        examine = looking.look_in_powershell if self._powershell else looking.look
+        if argv[0] == "git" and argv[1:] != ["--version"]:
+            examine = looking_git.look
+        try:
+            return examine(argv, Where(folder, self.looking_variables))
+        except AgentError:  # git or rg is missing, or the folder is
+            return None
+
+    def _may_see(self, folder: Path, path: str) -> bool:
+        return self._is_inside(folder / path) and all(map(self._places.may_read, spellings(folder / path)))
+
+    def _is_inside(self, path: Path) -> bool:
+        named = Path(os.path.normpath(path))
+        if _DEVICES.match(named.as_posix()) and not self._places.project.contains(named):
+            return False
+        return self._places.project.contains(real(path))
+
+    def _placed(self) -> Iterator[tuple[Part, Path]]:
+        return ((part, folder) for part in self.everything.parts for folder in self._folders[id(part)])
+
+    def _follow_folders(self) -> Iterator[tuple[int, list[Path]]]:
+        """Each folder that a part could run in: a `cd` may fail, or be skipped."""
+        folders = [self._shell.folder]
+        for number, part in enumerate(self.everything.parts):
+            yield id(part), folders
+            if part.program in _MOVES:
+                target = part.argv[-1] if part.argv[1:] else os.path.expanduser("~")
+                moved = [real(folder / target) for folder in folders]
+                enterable = os.path.isdir(moved[0]) and os.access(moved[0], os.X_OK)
+                sure = number == 0 and enterable and _STARTS_WITH_CD.match(self.text)
+                folders = list(dict.fromkeys(moved if sure else [*moved, *folders]))
+                self.script.plain &= len(folders) <= _MAX_FOLDERS
+                folders = folders[:_MAX_FOLDERS]
+
+    def _parse(self, text: str) -> Script:
+        if self._powershell:
+            return script.from_powershell(text, os.path.expanduser("~"))
+        return bash.parse(text, self._shell.environment | {"PWD": str(self._shell.folder)})
+
+
+def _first(reasons: Iterator[str]) -> str:
+    return next(filter(None, reasons), "")

@@ -1,0 +1,221 @@
+"""The commands that only look, and what each would look at. What is not listed here is not understood."""
+
+# Any word may be tried as a path, and pathlib raises where os.path says no.
+# ruff: noqa: PTH
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from itertools import islice, takewhile
+from pathlib import Path
+
+from agentcli.policy.shell import options
+from agentcli.workspace import process
+
+MAX_FILES = 50_000  # under a recursive search; past it, the command asks
+PROBE_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Look:
+    read: Sequence[str] = ()  # files whose content it shows
+    listed: Sequence[str] = ()  # paths of which it shows only names, sizes and the like
+    values: Sequence[str] = ()  # words that are no path, unless some version of the program differs
+
+
+@dataclass(frozen=True)
+class Where:
+    folder: Path
+    variables: Mapping[str, str]
+
+    def probe(self, *argv: str) -> process.Finished:
+        return process.capture(argv, cwd=self.folder, env=self.variables, timeout=PROBE_SECONDS)
+
+
+_READERS = {
+    "cat": "-AbeEnstTuv --number",
+    "head": "-qv -nc: -# --lines: --bytes:",
+    "tail": "-qv -nc: -# --lines: --bytes:",
+    "wc": "-clmwL --lines --words --bytes --chars",
+    "nl": "-bnswv:",
+    "tac": "",
+    "cut": "-s -bcdf: --delimiter: --fields:",
+    "sort": "-bdfghnrsuVM -kt: --reverse --unique --numeric-sort",
+    "uniq": "-cdiu --count",
+    "diff": "-abBiqsuwy -U: --brief --color? --unified?",
+    "cmp": "-ls",
+    "comm": "-123",
+    "od": "-bcx -AtN:",
+    "file": "-bi --mime --mime-type",
+    **dict.fromkeys(("md5sum", "sha1sum", "sha256sum"), ""),
+}
+_LISTERS = {
+    "ls": "-1AaCcdFfGghilnopRrSstUuX --all --almost-all --color? --sort: --human-readable --group-directories-first",
+    "tree": "-adfhsCF -LIP: --dirsfirst --noreport --gitignore",
+    "du": "-achkms -d: --max-depth: --exclude:",
+    "stat": "-c: --format:",
+    "realpath": "",
+    "readlink": "-f",
+    "test": "-defrswxL",
+}
+_PATHLESS = {
+    "pwd": "-LP",
+    "true": "",
+    "false": "",
+    "whoami": "",
+    "uname": "-amrs",
+    "tr": "-cds",
+    "which": "-a",
+}
+_PATHLESS |= dict.fromkeys(("basename", "dirname", "nproc", "id"), "")
+# Not cargo, yarn, pnpm, go or pytest: a file in the project can choose what those run.
+_VERSIONED = re.compile(
+    r"python[\d.]*|pip3?|uv|node|npm|git|gcc|g\+\+|cc|clang|clang\+\+|make|cmake|java|javac|ruby|perl|php|bash|rg|ruff"
+)
+_GREP = """-abcEFGHhiIlLnoPqrRsvwx -ABCem: -# --color? --include: --exclude: --exclude-dir: --recursive --count
+    --line-number --ignore-case --files-with-matches --extended-regexp --fixed-strings --word-regexp"""
+_RG_FILTERS = "-u. -gtTd: --glob: --iglob: --type: --type-not: --hidden --no-ignore --max-depth:"
+_RG = f"""{_RG_FILTERS} -cFHiIlnNoPqsSUvwx -ABCemM: --color: --files --count --line-number --no-heading --heading
+    --ignore-case --smart-case --files-with-matches --fixed-strings --word-regexp --context: --max-count: --sort:"""
+_FIND_FLAGS = re.compile(
+    r"[()!]|-(a|o|and|or|not|print|print0|prune|empty|depth|ls|quit|executable|readable)"
+)
+_FIND_TESTS = re.compile(r"-(i?name|i?path|i?regex|type|m(ax|in)depth|size|[amc](time|min)|perm|user|printf)")
+_SED_PRINTS = re.compile(
+    r"(?:(?:\d+|\$|/[\w ^$.*=:(),-]+/)(?:,(?:\+?\d+|\$|/[\w ^$.*=:(),-]+/))?[pq](?:; ?|\Z))+"
+)
+_POWERSHELL = {
+    "get-content": "cat",
+    "gc": "cat",
+    "type": "cat",
+    "cat": "cat",
+    "get-location": "pwd",
+    "pwd": "pwd",
+}
+_POWERSHELL |= dict.fromkeys(("get-childitem", "gci", "dir", "ls"), "ls")
+
+
+def look(argv: Sequence[str], where: Where) -> Look | None:
+    """None unless the command is known to change nothing and to start no other program."""
+    name, arguments = argv[0], list(argv[1:])
+    if asks_for_a_program(argv):
+        return Look()
+    if name in _SPECIAL:
+        return _SPECIAL[name](arguments, where)
+    known = (_READERS | _LISTERS | _PATHLESS).get(name)
+    if known is None or (given := options.split(arguments, known)) is None:
+        return None
+    values = [value for _, value in given.options]
+    if name in _PATHLESS:
+        return Look()
+    if name in _LISTERS:
+        return Look(listed=given.operands or ["."], values=values)
+    if name == "uniq" and len(given.operands) > 1:  # the second is written
+        return None
+    if name == "diff" and any(os.path.isdir(where.folder / path) for path in given.operands):
+        return None
+    return Look(read=given.operands, values=values)
+
+
+def look_in_powershell(argv: Sequence[str], where: Where) -> Look | None:
+    """A colon could name a drive that is no folder, such as `env:`."""
+    name = _POWERSHELL.get(argv[0].lower())
+    if name and not any(word.startswith(("-", "\\\\", "//")) or ":" in word for word in argv[1:]):
+        return look([name, *argv[1:]], where)
+    return Look() if argv[1:] == ["--version"] and asks_for_a_program(argv) else None
+
+
+def asks_for_a_program(argv: Sequence[str]) -> bool:
+    """Whether it tells where a program is or which version, so that its answer depends on PATH."""
+    if list(argv[1:]) == ["--version"]:
+        return bool(_VERSIONED.fullmatch(argv[0]))
+    finders = (["which"], ["type"], ["command", "-v"])
+    names = next((argv[len(start) :] for start in finders if list(argv[: len(start)]) == start), ())
+    return bool(names) and all(re.fullmatch(r"\w[\w.+-]*", name) for name in names)
+
+
+def files_under(top: Path, skipped: Sequence[str] = ()) -> Iterator[str]:
+    """Links too, which are not followed."""
+    for folder, folders, files in os.walk(top):
+        folders[:] = [name for name in folders if not any(fnmatchcase(name, one) for one in skipped)]
+        links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
+        yield from (os.path.join(folder, name) for name in (*files, *links))
+
+
+def _searched(given: options.Arguments) -> tuple[list[str], list[str]]:
+    """The paths of a search, and its other words."""
+    patterns = int(not given.has("-e", "--files"))
+    return given.operands[patterns:], [*given.operands[:patterns], *(value for _, value in given.options)]
+
+
+def _grep(arguments: list[str], where: Where) -> Look | None:
+    if (given := options.split(arguments, _GREP)) is None:
+        return None
+    paths, values = _searched(given)
+    if not given.has("-r", "-R", "--recursive"):
+        return Look(read=paths, values=values)
+    paths = paths or ["."]
+    skipped = given.values("--exclude-dir")
+    found = list(
+        islice((file for path in paths for file in files_under(where.folder / path, skipped)), MAX_FILES)
+    )
+    if len(found) == MAX_FILES:
+        return None
+    links = [file for file in found if os.path.islink(file)]
+    if given.has("-R") and any(map(os.path.isdir, links)):
+        return None
+    if not given.has("-R"):
+        found = list(set(found).difference(links))
+    wanted = given.values("--include")
+    if wanted and not given.has("--exclude") and not any(re.search(r"[/\[\\]", one) for one in wanted):
+        found = [file for file in found if any(fnmatchcase(Path(file).name, one) for one in wanted)]
+    return Look(read=[*paths, *found], values=values)
+
+
+def _rg(arguments: list[str], where: Where) -> Look | None:
+    if (given := options.split(arguments, _RG)) is None:
+        return None
+    paths, values = _searched(given)
+    if given.has("--files"):
+        return Look(listed=paths or ["."])
+    # Only ripgrep knows just which files its ignore rules leave.
+    filters = [
+        word
+        for name, value in given.options
+        if name != "--" and options.split([name], _RG_FILTERS)
+        for word in ((name, value) if value else (name,))
+    ]
+    found = where.probe("rg", "--files", "--null", *filters, "--", *(paths or ["."]))
+    if found.timed_out or found.stdout.count(0) >= MAX_FILES:
+        return None
+    return Look(read=[*(paths or ["."]), *filter(None, os.fsdecode(found.stdout).split("\0"))], values=values)
+
+
+def _find(arguments: list[str], where: Where) -> Look | None:
+    starts = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), arguments))
+    expression = iter(arguments[len(starts) :])
+    for word in expression:
+        if _FIND_TESTS.fullmatch(word):
+            next(expression, None)
+        elif not _FIND_FLAGS.fullmatch(word):
+            return None
+    return Look(listed=starts or ["."])
+
+
+def _sed(arguments: list[str], where: Where) -> Look | None:
+    given = options.split(arguments, "-nE")
+    if given is None or not given.operands or not _SED_PRINTS.fullmatch(given.operands[0]):
+        return None
+    return Look(read=given.operands[1:])
+
+
+_SPECIAL: dict[str, Callable[[list[str], Where], Look | None]] = {
+    **dict.fromkeys(("grep", "egrep", "fgrep"), _grep),
+    "rg": _rg,
+    "find": _find,
+    "sed": _sed,
+    "echo": lambda arguments, where: Look(),
+    "date": lambda arguments, where: Look() if all(word.startswith("+") for word in arguments) else None,
+}

@@ -1,0 +1,114 @@
+"""Whether a rule covers a command. A rule that allows is read narrowly, and one that denies widely."""
+
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+
+from agentcli.policy.rules import wildcard_match
+from agentcli.policy.shell.script import Part
+from agentcli.policy.shell.wrappers import git_arguments
+
+# Options that make a program run another, or write where it is told. No wildcard stands for them.
+_ANY_PROGRAM = (
+    r"--(output|exec|pre|hostname-bin|eval|shell|script-shell|node-options|toolexec|\S*-(program|command))"
+)
+_STRETCHING = {
+    "git": r"-[xO].*|--(ou|ex[et]|upl|rece|con|open|git-dir|work-tree|templ)[\w-]*(?<!continue)(?<!contains)",
+    "find": r"-(exec|execdir|ok|okdir|delete|fprint0?|fprintf|fls)",
+    "sort": r"-[a-zA-Z]*o.*|--(o|co)[\w-]*",
+    "tree": r"-[a-zA-Z]*o",
+    "sed": r"-[a-zA-Z]*[if].*|--(i|fi)[\w-]*|(?s:(.*[^a-zA-Z\\])?[gpiI]*[ewW](\s.*|[;}].*|/\S*)?)",
+    "awk": r"(?s:.*(system|getline|\||print.*>).*)",
+    "tar": r"-I.*|--(to-com|use-com|checkpoint-a)[\w-]*",
+    "rsync": r"-[a-zA-Z]*e|--rsh|--rsync-path",
+    "make": r"-[fECe].*|--(file|makefile|directory)|\w+[:+?!]?=.*",
+    "go": r"-(exec|toolexec|vettool)",
+    "cargo": r"--config",
+}
+_GIT_RUNS = {("submodule", "foreach"), ("bisect", "run"), ("clone", "-u"), ("clone", "-c")}
+_FORCING = re.compile(r"--(for|mi)[\w-]*(=.*)?|-[a-zA-Z]*f[a-zA-Z]*|\+.+")
+
+
+def denies(pattern: str, part: Part) -> bool:
+    """Whatever the program's folder, and whatever follows the words that the rule gives."""
+    lines = [part.argv, [part.program, *part.argv[1:]]]
+    if part.program == "git":
+        lines.append(["git", *git_arguments(part)])
+    wanted = {" ".join(words) for words in _readings(pattern)}
+    return any(
+        wildcard_match(one + ending, " ".join(line) + " ")
+        for one in wanted
+        for ending in ("", " *")
+        for line in lines
+    )
+
+
+def allows(pattern: str, part: Part, must_name: Sequence[str]) -> bool:
+    """`must_name` are the words that no wildcard may stand for."""
+    argv = [*part.assignments, *part.argv]
+    return any(
+        _fits(wanted, argv) and all(_names(wanted, word) for word in must_name)
+        for wanted in _readings(pattern)
+    )
+
+
+def stretching_words(part: Part, arguments: Iterable[str]) -> list[str]:
+    """What could turn this command into quite another. `arguments` have their wildcards expanded."""
+    risky = re.compile(f"{_ANY_PROGRAM}|{_STRETCHING.get(part.program, _ANY_PROGRAM)}")
+    found = [word for word in arguments if risky.fullmatch(word) or risky.fullmatch(word.partition("=")[0])]
+    if part.program == "git":
+        own = git_arguments(part)
+        found += [word for word in part.argv[1 : len(part.argv) - len(own)] if word != "--no-pager"]
+        if own[:1] in (["config"], ["difftool"], ["mergetool"], ["filter-branch"]):
+            found.append(own[0])
+        found += [
+            word for word in own[1:] if (own[0], word[:7]) in _GIT_RUNS or (own[0], word[:2]) in _GIT_RUNS
+        ]
+    return [*part.assignments, *found, *forcing_words(part)]
+
+
+def forcing_words(part: Part) -> list[str]:
+    """What makes this a forced push."""
+    arguments = git_arguments(part) if part.program == "git" else []
+    if arguments[:1] != ["push"]:
+        return []
+    settings = [word for word in part.argv if re.match(r"remote\..*\.(mirror|push=\+)", word, re.IGNORECASE)]
+    return [*settings, *filter(_FORCING.fullmatch, arguments[1:])]
+
+
+def _readings(pattern: str) -> list[list[str]]:
+    try:
+        return [shlex.split(pattern), pattern.split()]  # the second keeps the backslashes of Windows
+    except ValueError:
+        return [pattern.split()]
+
+
+def _names(wanted: list[str], word: str) -> bool:
+    return any(
+        one.rstrip("*") == word or (len(one.strip("*-")) > 2 and wildcard_match(one, word)) for one in wanted
+    )
+
+
+def _fits(wanted: list[str], argv: list[str]) -> bool:
+    """Word by word. A `*` at the very end also stands for any further words."""
+    if not wanted:
+        return False
+    *first, last = wanted
+    rest = argv[len(first) :]
+    if len(argv) < len(first) or not all(map(_fits_word, first, argv)):
+        return False
+    if last == "*" or not rest:
+        return last == "*"
+    if (
+        first in ([], ["git"])
+        and re.fullmatch(r"[\w-]+\*", last)
+        and re.match(rf"{last[:-1]}[a-z-]", rest[0])
+    ):
+        return False  # `ls*` is not lsblk, nor `git diff*` difftool
+    if "/" in last and last.endswith("*") and first:  # `rm build/*` takes more files, but only from there
+        return _fits_word(last, rest[0]) and all(_fits_word(last, word) or word[:1] == "-" for word in rest)
+    return _fits_word(last, rest[0]) and (len(rest) == 1 or last.endswith("*"))
+
+
+def _fits_word(wanted: str, word: str) -> bool:
+    return wildcard_match(wanted, word) and word.split("/").count("..") <= wanted.split("/").count("..")

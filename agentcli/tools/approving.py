@@ -1,0 +1,90 @@
+"""Turning a decision into an answer, by asking the person where it takes that."""
+
+from dataclasses import replace
+
+from agentcli.errors import AgentError
+from agentcli.events import Answer, Approval, Channel, Notice
+from agentcli.messages import Result
+from agentcli.policy.decision import Decision
+from agentcli.policy.intents import Change, Command, Deed, Intent
+from agentcli.policy.policy import Policy
+from agentcli.workspace import changes
+from agentcli.workspace.project import Project
+from agentcli.workspace.shell import Shell
+
+
+class Approver:
+    def __init__(self, policy: Policy, shell: Shell) -> None:
+        self._policy = policy
+        self._shell = shell
+        self._told_of_no_sandbox = False
+
+    async def settle(
+        self, decision: Decision, intent: Intent | None, project: Project, channel: Channel
+    ) -> Answer | Result:
+        """The answer that lets it go ahead, or the refusal. With no `intent`, the question is about reading."""
+        if isinstance(intent, Command) and decision.verdict == "ask":
+            self._explain_no_sandbox(channel)
+        if decision.verdict == "allow":
+            return Answer("yes")
+        if decision.verdict == "deny":
+            return _refusal(f"refused: {decision.reason}.", decision.reason)
+        approval = replace(self._question(intent, decision, project), rule=decision.rule, flag=decision.flag)
+        answer = await channel.approve(approval)
+        if answer.verdict == "always" and approval.rule:
+            self._save(approval.rule, channel)
+        if answer.approved:
+            return answer
+        if answer.verdict == "nobody":
+            fix = f" {approval.flag} would allow it." if approval.flag else ""
+            channel.emit(Notice(f"Refused, with nobody to ask: {approval.title}{fix}", "warning"))
+            return _refusal(f"refused: this needs an approval, and nobody can give one.{fix}", "not approved")
+        said = f" They said: {answer.reason}" if answer.reason else ""
+        return _refusal(f"the user declined this.{said}", "declined")
+
+    def _question(self, intent: Intent | None, decision: Decision, project: Project) -> Approval:
+        why = f" ({decision.reason})" if decision.reason else ""
+        match intent:
+            case Deed():
+                return intent.approval
+            case Command():
+                return Approval(
+                    f"Run this command{self._setting(decision, project)}{why}?", intent.text, "shell"
+                )
+            case Change():
+                names = ", ".join(project.show(file.path) for file in intent.files)
+                verb = "Create" if all(file.before is None for file in intent.files) else "Change"
+                return Approval(f"{verb} {names}{why}?", diff(intent, project), "diff")
+            case _:
+                return Approval(f"Let the model read this file{why}?")
+
+    def _setting(self, decision: Decision, project: Project) -> str:
+        """What the command's text does not show."""
+        shell = self._shell
+        place = "" if shell.folder == project.root else f" in {project.show(shell.folder)}"
+        if decision.sandboxed:
+            return place
+        outside = " outside the sandbox" if self._policy.mode == "auto" else ""
+        names = ", ".join(shell.unvetted())
+        return place + outside + (f", with {names} as the model set" if names else "")
+
+    def _explain_no_sandbox(self, channel: Channel) -> None:
+        if self._policy.mode == "auto" and not self._told_of_no_sandbox and self._policy.sandbox.problem():
+            self._told_of_no_sandbox = True
+            channel.emit(
+                Notice(f"Commands ask even in auto mode: {self._policy.sandbox.problem()}.", "warning")
+            )
+
+    def _save(self, rule: str, channel: Channel) -> None:
+        try:
+            self._policy.save("allow", rule)
+        except AgentError as error:  # the yes still stands
+            channel.emit(Notice(f"{rule} was not saved. {error}", "warning"))
+
+
+def diff(change: Change, project: Project) -> str:
+    return "".join(changes.diff(file, project.show(file.path)) for file in change.files)
+
+
+def _refusal(message: str, summary: str) -> Result:
+    return Result(f"Error: {message} Do not try it again.", ok=False, summary=summary, refused=True)
