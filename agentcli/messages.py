@@ -105,6 +105,7 @@ class Note:
     text: str
     instructions: dict[str, str] = field(default_factory=dict)
     planning: bool | None = None  # set when it tells of plan mode starting or ending
+    goes_on: bool = False  # it sends the model back to work, so the reply before it was not the answer
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,5 +113,22 @@ class GroupLoaded:
     group: str
 
 
+@dataclass(frozen=True, slots=True)
+class Rewound:
+    """Marks where the chat went back to, or forward again. The model never sees it."""
+
+    message: str = ""  # the id of the message that was taken back; empty after /redo
+
+
 Message = UserMessage | AssistantMessage | ToolMessage | Note
-Item = Message | Opening | GroupLoaded
+
+
+@dataclass(frozen=True, slots=True)
+class Compacted:
+    """From here on the model sees `messages` in place of all that came before."""
+
+    messages: tuple[Message, ...]
+    summary: str | None = None  # None when hiding old output was enough
+
+
+Item = Message | Compacted | Opening | GroupLoaded | Rewound

@@ -1,18 +1,34 @@
 """What a chat's log amounts to now: the messages the model sees, and what it knows."""
 
+from dataclasses import dataclass
+from typing import Literal
+
 from agentcli.events import Task
 from agentcli.messages import (
     AssistantMessage,
+    Compacted,
     GroupLoaded,
     Item,
     Message,
     Note,
     Opening,
+    Rewound,
     ToolMessage,
     UserMessage,
 )
 from agentcli.store.entries import Entry
 from agentcli.tools.core.organising import parse_tasks
+
+State = Literal["open", "answered", "stopped"]
+
+
+@dataclass
+class Said:
+    """One of the user's messages, and how its turn went."""
+
+    text: str
+    attached: str
+    state: State = "open"
 
 
 class View:
@@ -26,6 +42,10 @@ class View:
         self.instructions: dict[str, str] = {}  # the instruction files that the model has been given
         self.tasks: tuple[Task, ...] = ()
         self.planning = False  # what the model was last told
+        self.said: list[Said] = []
+        self.changed: dict[str, None] = {}  # an ordered set
+        self.summary = ""
+        self._in_hand: list[Said] = []
         self._folded = 0
         self._last: Entry | None = None
         self._proposed_tasks: dict[str, object] = {}
@@ -45,21 +65,54 @@ class View:
             case Opening():
                 self.opening = item
                 self.instructions |= item.instructions
-                return
             case GroupLoaded(group):
                 self.groups.append(group)
-                return
+            case Compacted():
+                self._start_again(item)
+            case Rewound():
+                pass
+            case _:
+                self._keep_track(item)
+                self._show(item)
+
+    def _start_again(self, compacted: Compacted) -> None:
+        """The model no longer knows what it can no longer see."""
+        self.messages, self.seen, self.planning = [], {}, False
+        self.instructions = dict(self.opening.instructions) if self.opening else {}
+        self.summary = self.summary if compacted.summary is None else compacted.summary
+        for message in compacted.messages:
+            self._show(message)
+
+    def _show(self, message: Message) -> None:
+        self.messages.append(message)
+        match message:
             case UserMessage():
-                self.seen |= item.seen
-            case Note():
-                self.planning = self.planning if item.planning is None else item.planning
-                self.instructions |= item.instructions
-            case AssistantMessage():
-                self._proposed_tasks = {
-                    c.id: c.arguments.get("items") for c in item.calls if c.name == "todo"
-                }
+                self.seen |= message.seen
             case ToolMessage():
-                self.seen |= item.result.seen
-                if item.result.ok and isinstance(items := self._proposed_tasks.get(item.call_id), list):
+                self.seen |= message.result.seen
+            case Note():
+                self.planning = self.planning if message.planning is None else message.planning
+                self.instructions |= message.instructions
+
+    def _keep_track(self, message: Message) -> None:
+        """Of what outlasts a compaction."""
+        match message:
+            case UserMessage():
+                self._in_hand = [said for said in self._in_hand if said.state == "open"]
+                self._in_hand.append(Said(message.text, message.attached))
+                self.said.append(self._in_hand[-1])
+            case AssistantMessage(calls=calls):
+                self._proposed_tasks = {
+                    call.id: call.arguments.get("items") for call in calls if call.name == "todo"
+                }
+                self._mark("stopped" if message.stopped else "open" if calls else "answered")
+            case Note(goes_on=True):
+                self._mark("open")
+            case ToolMessage(result=result):
+                self.changed |= dict.fromkeys(result.changed)
+                if result.ok and isinstance(items := self._proposed_tasks.get(message.call_id), list):
                     self.tasks = parse_tasks(items)
-        self.messages.append(item)
+
+    def _mark(self, state: State) -> None:
+        for said in self._in_hand:
+            said.state = state

@@ -52,6 +52,29 @@ class Chat:
     def items(self) -> list[Item]:
         return [entry.item for entry in self.branch]
 
+    @property
+    def user_entries(self) -> list[Entry]:
+        """The user's messages on the branch, which /rewind numbers from 1."""
+        return [entry for entry in self.branch if isinstance(entry.item, UserMessage)]
+
+    def logged_since(self, entry_id: str) -> set[str]:
+        """The ids of an entry and of all that were logged after it, on any branch."""
+        ids = list(self._all)
+        return set(ids[ids.index(entry_id) :])
+
+    def leads_to(self, entry_id: str) -> bool:
+        """Whether the entry is further along this branch, so that going there drops no message."""
+        if entry_id not in self._all:
+            return False
+        path = {entry.id for entry in self._path_to(entry_id)}
+        return all(entry.id in path for entry in self.user_entries)
+
+    def branch_from(self, entry_id: str | None, item: Item) -> None:
+        """Go on from another entry, or from the very start. Nothing leaves the log."""
+        self.branch = self._path_to(entry_id)
+        self.append(item)
+        self.settle()  # a message that steered a turn lies in the middle of it
+
     def append(self, item: Item) -> Entry:
         parent = self.branch[-1].id if self.branch else None
         entry = Entry(secrets.token_hex(6), parent, round(time.time(), 3), item)

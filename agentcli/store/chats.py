@@ -114,6 +114,17 @@ class Shelf:
         return True
 
 
+def is_open(folder: Path) -> bool:
+    """Whether any agentcli has this chat open now."""
+    from filelock import FileLock, Timeout
+
+    try:
+        with FileLock(folder / _LOCK, timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
 def _release(unlock: Callable[[], None], folder: Path) -> None:
     unlock()
     if not (folder / LOG).exists():

@@ -8,12 +8,14 @@ from typing import Any
 from agentcli.messages import (
     AssistantMessage,
     Call,
+    Compacted,
     GroupLoaded,
     Item,
     Json,
     Note,
     Opening,
     Result,
+    Rewound,
     ToolMessage,
     Usage,
     UserMessage,
@@ -25,11 +27,14 @@ _TYPES: dict[str, type[Item]] = {
     "assistant": AssistantMessage,
     "tool": ToolMessage,
     "note": Note,
+    "compacted": Compacted,
     "group": GroupLoaded,
+    "rewound": Rewound,
 }
 _NAMES = {kind: name for name, kind in _TYPES.items()}
 _NESTED: dict[str, Callable[[Any], Any]] = {
     "calls": lambda calls: tuple(_build(Call, call) for call in calls),
+    "messages": lambda messages: tuple(_build(_TYPES[message["type"]], message) for message in messages),
     "result": lambda result: _build(Result, result),
     "usage": lambda usage: _build(Usage, usage),
 }
@@ -44,7 +49,7 @@ class Entry:
 
 
 def encode(entry: Entry) -> Json:
-    head = {"id": entry.id, "parent": entry.parent, "time": entry.time, "type": _NAMES[type(entry.item)]}
+    head = {"id": entry.id, "parent": entry.parent, "time": entry.time}
     return head | _plain(entry.item)  # type: ignore[no-any-return]
 
 
@@ -62,7 +67,7 @@ def _plain(value: Any) -> Any:
     if not is_dataclass(value):
         return value
     pairs = ((field, getattr(value, field.name)) for field in fields(value))
-    return {
+    return ({"type": _NAMES[type(value)]} if type(value) in _NAMES else {}) | {
         field.name: _plain(part)
         for field, part in pairs
         if part != field.default and not (part == {} and field.default_factory is not MISSING)

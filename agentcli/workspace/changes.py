@@ -1,4 +1,4 @@
-"""Changes to files: described as data first, so they can be shown and approved, then written."""
+"""The only place that writes project files. A change is data first, so it can be shown and approved."""
 
 import os
 import secrets
@@ -23,7 +23,7 @@ class FileChange:
 
 
 def apply(changes: Sequence[FileChange]) -> None:
-    """Make all the changes, or none and raise ToolError. The only place that writes project files."""
+    """Make all the changes, or none and raise ToolError."""
     changes = [change for change in changes if change.before != change.after]
     with ExitStack() as undo:
         # Whatever needs disk space comes first, while no file has been touched.
@@ -55,6 +55,72 @@ def check_writable(path: Path) -> None:
     """Refuse an existing file that is read-only, which a rename would replace all the same."""
     if not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
         raise ToolError(f"{path.name} is read-only. Ask the user whether it may be changed.")
+
+
+def written_path(change: FileChange) -> Path:
+    """What `apply` really touches: it writes through a final link, but deletes the link itself."""
+    if change.after is None:
+        return Path(os.path.realpath(change.path.parent)) / change.path.name
+    return _target(change)
+
+
+def put_file(path: Path, data: bytes, mode: int) -> None:
+    """Replace a file or link in one step. Unlike `apply`, it never writes through a link."""
+    with _replacing(path) as spare:
+        _create(spare, data, 0o600)
+        if stat.S_ISREG(_mode_of(path)):
+            _copy_attributes(path, spare)
+        if stat.S_IMODE(spare.stat().st_mode) != mode:
+            spare.chmod(mode)
+
+
+def put_link(path: Path, target: str) -> None:
+    with _replacing(path) as spare:
+        spare.symlink_to(target, target_is_directory=os.path.isdir(path.parent / target))  # noqa: PTH112
+
+
+def put_folder(path: Path, mode: int) -> None:
+    if not stat.S_ISDIR(_mode_of(path)):
+        path.mkdir(mode)
+    if stat.S_IMODE(_mode_of(path)) != mode:
+        path.chmod(mode)
+
+
+def remove(path: Path) -> None:
+    """Remove a file, a link or an empty folder."""
+    if stat.S_ISDIR(_mode_of(path)):
+        path.rmdir()
+    else:
+        _unlock_on_windows(path)
+        path.unlink()
+
+
+def remove_spares(folder: Path, process_id: int) -> None:
+    """Clear away the temporary files of a process that was killed while it wrote."""
+    for spare in folder.glob(f".agentcli-{process_id}-*.tmp"):
+        _quietly(spare.unlink)
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    spare = _spare_name(path)
+    try:
+        yield spare
+        _unlock_on_windows(path)
+        spare.replace(path)
+    except BaseException:
+        _quietly(spare.unlink)
+        raise
+
+
+def _unlock_on_windows(path: Path) -> None:
+    """Only there does a read-only file resist being removed or replaced."""
+    if os.name == "nt" and stat.S_ISREG(_mode_of(path)):
+        path.chmod(stat.S_IWRITE)
+
+
+def _mode_of(path: Path) -> int:
+    return path.lstat().st_mode if os.path.lexists(path) else 0
 
 
 @contextmanager
@@ -90,13 +156,17 @@ def _stage(change: FileChange, undo: ExitStack) -> Path | None:
     spare = _spare_name(target)
     mode = 0o666 if change.before is None else 0o600  # the umask applies; a secret is never exposed
     undo.callback(_quietly, spare.unlink)
-    with open(spare, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-        file.write(change.after)
-        file.flush()
-        os.fsync(file.fileno())
+    _create(spare, change.after, mode)
     if change.before is not None:
         _copy_attributes(target, spare)
     return spare
+
+
+def _create(path: Path, data: bytes, mode: int) -> None:
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _commit(change: FileChange, spare: Path | None, undo: ExitStack) -> None:
@@ -146,7 +216,7 @@ def _target(change: FileChange) -> Path:
 
 
 def _spare_name(path: Path) -> Path:
-    return path.with_name(f".agentcli-{secrets.token_hex(6)}.tmp")
+    return path.with_name(f".agentcli-{os.getpid()}-{secrets.token_hex(6)}.tmp")
 
 
 def _quietly(action: Callable[[], object]) -> None:

@@ -1,0 +1,70 @@
+"""What /rewind and /redo say."""
+
+from collections.abc import Sequence
+
+from agentcli.workspace.snapshots import timeline
+from agentcli.workspace.snapshots.journal import Step
+from agentcli.workspace.snapshots.plan import Plan
+from agentcli.workspace.snapshots.states import ABSENT, Change, is_cache
+
+_LISTED = 40
+_TITLE_WIDTH = 60
+# Each heading, before and after the event.
+_HEADINGS = {
+    "restore": ("Will restore", "Restored"),
+    "remove": ("Will remove", "Removed"),
+    "overwrite": ("Will overwrite, as you insist", "Overwritten, as you insisted"),
+    "left": ("Will leave alone", "Left alone"),
+    "failed": ("Cannot restore", "Not restored"),
+}
+
+
+def report(plan: Plan, *, done: bool) -> list[str]:
+    groups: dict[str, list[str]] = {name: [] for name in _HEADINGS}
+    for path in timeline.worth_naming(list(plan.changes.values())):
+        groups[_group(plan.changes[path])].append(_name(path))
+    for name, reasons in (("left", plan.left), ("failed", plan.failed)):
+        groups[name] = [f"{_name(path)} ({why})" for path, why in sorted(reasons.items())]
+    lines = []
+    for name, rows in groups.items():
+        # Only routine work is cut short: whatever needs the user's attention is named in full.
+        shown = rows[:_LISTED] if name in ("restore", "remove") else rows
+        lines += [f"{_HEADINGS[name][done]}:", *(f"  {row}" for row in shown)] if rows else []
+        lines += [f"  and {len(rows) - len(shown)} more"] if len(rows) > len(shown) else []
+    return lines or ["No file was changed." if done else "No file will change."]
+
+
+def unknown(steps: Sequence[Step]) -> list[str]:
+    """Commands whose changes were not captured at all."""
+    reasons = (step.blind if step.ended else f"one was cut off in {step.root}" for step in steps)
+    return [f"Not captured: what commands changed ({why})." for why in dict.fromkeys(reasons) if why]
+
+
+def beyond_reach(steps: Sequence[Step]) -> list[str]:
+    if all(step.kind != "command" for step in steps):
+        return []
+    lines = [
+        "What commands did beyond the project's files stays: a commit, a push, an install, a database server."
+    ]
+    if skipped := sorted({path for step in steps for path in step.skipped if not is_cache(path)}):
+        lines.append(f"These heavy folders were not watched: {some(skipped, _LISTED)}.")
+    return lines
+
+
+def some(paths: Sequence[str], most: int) -> str:
+    rest = f" and {len(paths) - most} more" if len(paths) > most else ""
+    return ", ".join(map(_name, paths[:most])) + rest
+
+
+def title(text: str) -> str:
+    line = " ".join(text[: _TITLE_WIDTH * 8].split())
+    return line if len(line) <= _TITLE_WIDTH else line[: _TITLE_WIDTH - 1] + "…"
+
+
+def _group(change: Change) -> str:
+    return "overwrite" if change.unsure else "remove" if change.after == ABSENT else "restore"
+
+
+def _name(path: str) -> str:
+    """A name with a line break in it must not pass for two."""
+    return path if path.isprintable() else ascii(path)

@@ -1,0 +1,147 @@
+"""The snapshot folder that every chat and process shares: its locks, its size, and when it is cleaned."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agentcli.errors import AgentError
+from agentcli.messages import Json
+from agentcli.settings.folders import project_key
+from agentcli.store import private
+from agentcli.workspace.snapshots import cleaning, trees
+from agentcli.workspace.snapshots.blobs import Blobs
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+FORMAT = 1
+MAX_BYTES = 5_000_000_000
+_SHARE_AFTER_CLEANING = 0.7
+_WEEK = 7 * 86_400
+_WAIT_SECONDS = 60
+
+
+class SnapshotError(AgentError):
+    """The present state could not be saved. Nothing has changed yet."""
+
+
+class Store:
+    def __init__(self, folder: Path, shelf: Path) -> None:
+        self.folder = folder
+        self.blobs = Blobs(folder / "blobs")
+        self.generation = ""  # changes whenever blobs may have gone
+        self._shelf = shelf  # the folder that holds our chat, and any copy of it
+        self._ledger = folder / "store.json"
+
+    @contextmanager
+    def in_use(self, *, capped: bool = False, tidy: bool = False) -> Iterator[None]:
+        """Hold off cleaning. By the end, a journal must name every blob that is to stay.
+
+        `capped` refuses a full store, and `tidy` also allows the weekly cleaning.
+        """
+        try:
+            with ExitStack() as held:
+                with self._gate():
+                    self._prepare(capped=capped, tidy=tidy)
+                    lease = private.make_folder(self.folder / "leases") / secrets.token_hex(8)
+                    held.callback(lease.unlink, missing_ok=True)
+                    held.enter_context(_lock(lease, 0))
+                held.callback(self._count_growth)
+                yield
+        except OSError as error:
+            problem = error.strerror or error
+            raise SnapshotError(
+                f"A snapshot could not be saved ({problem}). Make sure that {self.folder} can be written and has room."
+            ) from error
+
+    def latest_tree(self, root: Path) -> trees.Tree:
+        digest = private.read_document(self._pointer(root), FORMAT).get("tree")
+        return (trees.load(digest, self.blobs) if digest else None) or trees.EMPTY
+
+    def save_tree(self, root: Path, tree: trees.Tree) -> str:
+        if not tree.digest:
+            private.write_document(self._pointer(root), FORMAT, {"tree": trees.save(tree, self.blobs)})
+        return tree.digest
+
+    def _pointer(self, root: Path) -> Path:
+        return self.folder / "projects" / f"{project_key(root)}.json"
+
+    def _gate(self) -> "BaseFileLock":
+        return _lock(private.make_folder(self.folder) / "lock", _WAIT_SECONDS)
+
+    def _prepare(self, *, capped: bool, tidy: bool) -> None:
+        stored = private.read_document(self._ledger, FORMAT)
+        ledger = _fresh_ledger(0) | stored
+        note = self.folder / "shelves" / f"{project_key(self._shelf)}.json"
+        if not note.exists():
+            private.write_document(note, FORMAT, {"folder": str(self._shelf)})
+        if ledger != stored:
+            private.write_document(self._ledger, FORMAT, ledger)
+        full = capped and ledger["bytes"] > MAX_BYTES
+        if (full or (tidy and time.time() - ledger["cleaned"] > _WEEK)) and self._alone():
+            ledger = self._clean(ledger)
+            if capped and ledger["bytes"] > MAX_BYTES:
+                raise SnapshotError(
+                    f"A snapshot could not be saved: recent chats need all {MAX_BYTES / 10**9:g} GB of the store. "
+                    f"Delete chats that you no longer need, or {self.folder}, which ends their rewinds."
+                )
+        self.generation = ledger["generation"]
+
+    def _alone(self) -> bool:
+        for lease in self.folder.glob("leases/*"):
+            try:
+                with _lock(lease, 0):
+                    pass
+            except TimeoutError:
+                return False
+            lease.unlink(missing_ok=True)  # its process was killed
+        return True
+
+    def _clean(self, ledger: Json) -> Json:
+        try:
+            claims = [
+                *cleaning.chat_claims(self._shelves(), self.blobs),
+                *cleaning.project_claims(self._values("projects", "tree"), self.blobs),
+            ]
+        except (OSError, AgentError):
+            return ledger  # what a journal that we cannot read needs is unknown, so everything stays
+        # Told first, so that even after a kill nobody relies on a blob that has gone.
+        private.write_document(self._ledger, FORMAT, _fresh_ledger(ledger["bytes"]))
+        ledger = _fresh_ledger(cleaning.sweep(claims, self.blobs, int(MAX_BYTES * _SHARE_AFTER_CLEANING)))
+        private.write_document(self._ledger, FORMAT, ledger)
+        return ledger
+
+    def _shelves(self) -> set[Path]:
+        # Ours counts even before its first journal is written.
+        shelves = {self._shelf}
+        for note, folder in self._values("shelves", "folder").items():
+            if folder and Path(folder).is_dir():
+                shelves.add(Path(folder))
+            elif Path(folder) != self._shelf:
+                note.unlink()
+        return shelves
+
+    def _values(self, kind: str, key: str) -> dict[Path, str]:
+        paths = self.folder.glob(f"{kind}/*.json")
+        return {path: private.read_document(path, FORMAT).get(key, "") for path in paths}
+
+    def _count_growth(self) -> None:
+        if self.blobs.grown:
+            with suppress(OSError), self._gate():
+                ledger = _fresh_ledger(0) | private.read_document(self._ledger, FORMAT)
+                ledger["bytes"] += self.blobs.grown
+                private.write_document(self._ledger, FORMAT, ledger)
+                self.blobs.grown = 0
+
+
+def _fresh_ledger(size: int) -> Json:
+    return {"bytes": size, "cleaned": time.time(), "generation": secrets.token_hex(8)}
+
+
+def _lock(path: Path, seconds: float) -> "BaseFileLock":
+    from filelock import FileLock
+
+    return FileLock(path, timeout=seconds, thread_local=False, mode=0o600)

@@ -1,0 +1,113 @@
+"""Random edits, commands, user edits, rewinds and redos, against a model of the folder.
+
+The model knows nothing of journals: it holds whole pictures of the folder, and who made each change.
+"""
+
+import random
+
+import pytest
+
+from agentcli.errors import ToolError
+from tests.support.rewinding import contents
+
+PATHS = ("a", "b", "d", "d/a", "d/e", "d/e/f")
+COMMANDS = (
+    "echo {mark} > {p}",
+    "echo {mark} >> {p}",
+    "rm -rf {p}",
+    "mv {p} {q}",
+    "rm -rf {p}; mkdir -p {p}",
+    "chmod g+w {p}",
+    "rm -rf {p}; ln -s missing/{mark} {p}",
+)
+
+
+class Model:
+    def __init__(self, rig, folder, seed):
+        self.rig, self.folder, self.random = rig, folder, random.Random(seed)
+        self.messages = []  # for each: the folder just before it, and the paths the user has changed since
+        self.mine = {}  # what the user wrote, and the agent was not since told to change
+        self.marks = 0
+
+    def mark(self):
+        self.marks += 1
+        return f"{self.marks:04}"  # always the same size
+
+    async def message(self):
+        self.messages.append((contents(self.folder), set()))
+        self.rig.say()
+
+    async def agent(self):
+        if not self.messages:
+            await self.message()
+        before, (p, q) = contents(self.folder), self.random.sample(PATHS, 2)
+        if self.random.random() < 0.6:
+            await self.rig.run(self.random.choice(COMMANDS).format(p=p, q=q, mark=self.mark()))
+        elif not any(before.get(path, ("",))[0] == "link" for path in PATHS if p.startswith(path)):
+            try:
+                self.rig.edit(p, self.random.choice([self.mark().encode(), None]))
+            except (ToolError, IsADirectoryError):
+                assert contents(self.folder) == before
+        now = contents(self.folder)
+        self.mine = {path: state for path, state in self.mine.items() if now.get(path) == state}
+
+    async def user(self):
+        before, path = contents(self.folder), self.random.choice(PATHS)
+        try:
+            (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / path).write_text(self.mark() + "u")
+        except OSError:
+            return
+        now = contents(self.folder)
+        self.mine[path] = now[path]
+        for _, touched in self.messages:
+            touched |= {path for path in now if now[path] != before.get(path)}
+
+    async def restart(self):
+        self.rig.restart()
+
+    async def rewind(self):
+        if not self.messages:
+            return
+        number, scope = self.random.randint(1, len(self.messages)), self.random.choice(["", "files", "chat"])
+        force = self.random.choice(["", "", "--force"])
+        before, (then, touched) = contents(self.folder), self.messages[number - 1]
+        outcome = await self.rig.slash(f"/rewind {number} {scope} {force}")
+        now = contents(self.folder)
+        assert outcome.error is None
+        assert len(self.rig.said) == (len(self.messages) if scope == "files" else number - 1)
+        if scope == "chat":
+            assert now == before
+        elif not touched:
+            assert (outcome.exit_code, now) == (0, then), outcome.answer
+        else:
+            wrong = {path for path in now | then if now.get(path) != then.get(path)}
+            assert outcome.exit_code == 1 or wrong <= touched
+        overwritten = [
+            path for path, state in self.mine.items() if path in touched and now.get(path) != state
+        ]
+        assert force or not overwritten
+        if (now != before or scope != "files") and (overwritten or self.random.random() < 0.4):
+            await self.redo(before)
+        elif scope != "files":
+            del self.messages[number - 1 :]
+        now = contents(self.folder)
+        for _, touched in self.messages:  # a rewind that met the user's work leaves a mixture
+            touched |= {path for path in now | before if touched and now.get(path) != before.get(path)}
+        self.mine = {path: state for path, state in self.mine.items() if now.get(path) == state}
+
+    async def redo(self, expected):
+        outcome = await self.rig.slash("/redo")
+        if contents(self.folder) != expected or len(self.rig.said) != len(self.messages):
+            pytest.fail(f"/redo did not return to {expected}: {outcome}")
+
+
+@pytest.mark.parametrize("seed", range(12))
+async def test_no_sequence_loses_a_byte_that_the_user_wrote(rigs, folder, seed):
+    model = Model(rigs(), folder, seed)
+    await model.user()
+    await model.message()
+    # Without the user, every rewind must be exact.
+    weights = {model.agent: 6, model.message: 3, model.rewind: 3, model.restart: 1, model.user: seed % 3}
+    for action in model.random.choices(list(weights), list(weights.values()), k=40):
+        await action()
