@@ -13,10 +13,12 @@ from agentcli.events import Person
 from agentcli.policy.policy import Policy
 from agentcli.settings import layers
 from agentcli.settings.layers import Config
+from agentcli.store import trust
 from agentcli.store.chat import Chat
 from agentcli.store.chats import Origin, Shelf
 from agentcli.tools.dispatcher import Dispatcher
 from agentcli.tools.toolbox import Toolbox
+from agentcli.workspace import process
 from agentcli.workspace.project import Project
 from agentcli.workspace.shell import Shell
 
@@ -59,13 +61,14 @@ class App:
         await self._link.close()
 
     def _enter(self, root: Path) -> None:
-        config = layers.load(root, os.environ, self._flags)
+        config = layers.load(root, os.environ, self._flags, trust.accepted)
         project, toolbox = _project(root, config), _toolbox(config)
         # Whatever can refuse the settings has done so by here, so a failed /cd changes nothing.
         self._policy = Policy(project, config.settings, config.folders)
         self._config, self._project, self._toolbox = config, project, toolbox
         self.shelf = Shelf(config.folders.chats, keep=not config.settings.no_save)
         self._link = Link(config)
+        process.withhold(config.settings.api_key)
         self._shell = Shell(root)
         self.new_chat()
 

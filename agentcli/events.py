@@ -117,6 +117,7 @@ class Outcome:
     exit_code: int = 0
     syntax: Syntax | None = None  # how to show the answer; None when it has already streamed
     draft: str = ""  # text to put back in the prompt
+    input_partly_read: bool = False
 
 
 Event = (

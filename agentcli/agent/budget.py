@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+MIN_ROOM = 700  # below this, one result and a reply do not fit
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -25,3 +27,43 @@ class Budget:
     def attachments(self) -> int:
         """For files that the user only named, and that the model may not need."""
         return min(self.room // 4, 2000)
+
+    @property
+    def input(self) -> int:
+        """For one message, or what is piped in."""
+        return self.room // 2
+
+    # Compaction starts when the chat is `full`. Each one costs the cache, so it frees a lot at once: hiding
+    # is enough only if that leaves the chat `roomy`, and a summary aims at the sum of the shares below.
+
+    @property
+    def full(self) -> int:
+        return self.fixed + self.room * 75 // 100
+
+    @property
+    def roomy(self) -> int:
+        return self.fixed + self.room * 45 // 100
+
+    @property
+    def after_compaction(self) -> int:
+        return self.fixed + self.room * 65 // 100
+
+    @property
+    def tail(self) -> int:
+        return self.room * 15 // 100
+
+    @property
+    def summary(self) -> int:
+        return min(self.room // 10, 800)
+
+    @property
+    def request(self) -> int:
+        return self.room * 30 // 100
+
+    @property
+    def user_words(self) -> int:
+        return self.room * 20 // 100
+
+    @property
+    def lists(self) -> int:
+        return self.room * 5 // 100

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from agentcli.agent import attaching, mentions
+from agentcli.agent import attaching, compaction, large_input, mentions
 from agentcli.agent.guards import Guards, Objection
 from agentcli.agent.guide import Guide
 from agentcli.agent.session import Session
@@ -10,7 +10,10 @@ from agentcli.agent.turn import Ending, Turn
 from agentcli.events import Approval, Notice, Status, Steered
 from agentcli.messages import Call, Note, ToolMessage, UserMessage
 from agentcli.model.client import Model
+from agentcli.model.faults import Fault, Kind
 from agentcli.model.prompt import Reply
+
+_MAX_OVERFLOWS = 4  # in a row
 
 
 async def run_turn(session: Session, message: UserMessage, turn: Turn) -> Ending:
@@ -32,6 +35,7 @@ class _Loop:
         self.chat = session.chat
         self.model = model
         self.turn = turn
+        self.answer = ""  # joined from its parts, when the length limit cut it
         self.guards = Guards()
         self.guide = Guide(session, model, self._hear(message))
 
@@ -53,35 +57,54 @@ class _Loop:
             self.turn.emit(Steered(text := self.turn.steering.pop(0)))
             message = await mentions.message_from(self.session, text, self.turn)
             self.guide = Guide(self.session, self.model, self._hear(message))
-        self.session.tell_mode()
         reply = await self._ask()
         calls = reply.message.calls
+        self.answer = "" if calls else self.answer + reply.message.text
         objection = await self._run(calls) if calls else self.guards.after_answer(reply)
         if objection and objection.stop:
-            return Ending(Status.UNFINISHED, reply.message.text, objection.stop, syntax=None)
+            return Ending(Status.UNFINISHED, self.answer, objection.stop, syntax=None)
         if objection:
-            self.chat.append(Note(objection.nudge))
+            self.chat.append(Note(objection.nudge, goes_on=True))
         elif not calls and not self.turn.steering:
-            return Ending(Status.DONE, reply.message.text, syntax=None)
+            return Ending(Status.DONE, self.answer, syntax=None)
+        if not reply.cut_off:
+            self.answer = ""
         return None
 
     def _hear(self, message: UserMessage) -> UserMessage:
-        bench, room = self.session.workbench(), self.session.budget(self.model).attachments
-        message = attaching.with_named_files(message, bench, room)
+        budget = compaction.usable_budget(self.session, self.model, self.turn)
+        question = f"{message.text[:200]} {message.text[-200:]}"  # it stands before or after a paste
+        text = large_input.fit(message.text, question, budget.input + 50, self.chat.results, self.turn)
+        message = attaching.with_named_files(
+            replace(message, text=text), self.session.workbench(), budget.attachments
+        )
         self.session.instruct_for(list(message.seen), self.model, self.turn)
         self.chat.append(message)
         return message
 
     async def _ask(self) -> Reply:
-        prompt = self.session.prompt()
-        if self.model.protocol == "json":
-            prompt = replace(prompt, choices=self.guide.choices(prompt.tools))
-        reply = await self.model.reply(prompt, self.turn)
+        reply = await self._reply_that_fits()
         if self.model.protocol == "json":
             reply = await self.guide.complete(reply, self.turn)
         self.turn.steps += 1
         self.chat.append(reply.message)
         return reply
+
+    async def _reply_that_fits(self) -> Reply:
+        overflows = 0
+        while True:
+            await compaction.make_room(self.session, self.model, self.turn)
+            self.session.tell_mode()
+            prompt = self.session.prompt()
+            if self.model.protocol == "json":
+                prompt = replace(prompt, choices=self.guide.choices(prompt.tools))
+            try:
+                return await self.model.reply(prompt, self.turn)
+            except Fault as fault:
+                overflows += 1
+                if fault.kind is not Kind.OVERFLOW or overflows > _MAX_OVERFLOWS:
+                    raise
+                await compaction.after_overflow(self.session, self.model, self.turn, fault)
 
     async def _run(self, calls: tuple[Call, ...]) -> Objection | None:
         objection, touched = None, []

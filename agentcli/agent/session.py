@@ -1,6 +1,7 @@
 """One chat in one project, with the parts that work on it."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 
 from agentcli.agent import instructions, opening
@@ -8,7 +9,7 @@ from agentcli.agent.budget import Budget
 from agentcli.agent.view import View
 from agentcli.connect.link import Link
 from agentcli.events import Answer, Approval, Channel
-from agentcli.messages import GroupLoaded, Note, Opening
+from agentcli.messages import GroupLoaded, Message, Note, Opening
 from agentcli.model.client import ASSUMED_WINDOW, Model
 from agentcli.model.prompt import Prompt
 from agentcli.policy.policy import Policy
@@ -48,6 +49,7 @@ class Session:
         self.policy = policy
         self.dispatcher = dispatcher
         self._view = View()
+        self._fitted_to: int | None = None  # the window for which this run last wrote the opening
         self._before_plan: Mode = "ask"
         self._model_chose_plan = False
 
@@ -56,12 +58,16 @@ class Session:
         self._view = self._view.of(self.chat.branch)
         return self._view
 
-    def prompt(self) -> Prompt:
-        """The chat as it would be sent now."""
+    def prompt(self, messages: Sequence[Message] | None = None) -> Prompt:
+        """The chat as it would be sent now, or with other messages."""
         view = self.view
         start = view.opening or Opening(opening.SYSTEM, "")
         facts = [Note(start.facts)] if start.facts else []
-        return Prompt(start.system, [*facts, *view.messages], self.toolbox.declared(view.groups))
+        return Prompt(
+            start.system,
+            [*facts, *(view.messages if messages is None else messages)],
+            self.toolbox.declared(view.groups),
+        )
 
     def budget(self, model: Model) -> Budget:
         return Budget(model.window, model.measure(replace(self.prompt(), messages=[])))
@@ -90,7 +96,9 @@ class Session:
         if self.policy.mode != "plan" or (self._model_chose_plan and self.config.settings.yes):
             answer = Answer("yes")
         else:
-            answer = await channel.approve(Approval("Go ahead with this plan?", plan, "markdown", for_model=True))
+            answer = await channel.approve(
+                Approval("Go ahead with this plan?", plan, "markdown", for_model=True)
+            )
         if answer.approved and self.policy.mode == "plan":
             self.leave_plan()
         return answer
@@ -110,22 +118,34 @@ class Session:
     async def open(self, model: Model, channel: Channel) -> None:
         """Give a new chat its opening. An old one keeps its own, so that the server's cache still holds."""
         settings, old = self.config.settings, self.view.opening
-        files = instructions.standing(self.project, self.config.folders.config)
-        room = Budget(model.window).instructions
-        if old is None or self.config.pinned & {"system", "append_system"}:
-            given = instructions.gather(files, self.project, {}, room, channel.emit)
-            facts = old.facts if old else await asyncio.to_thread(opening.facts, self.project)
-            new = Opening(opening.system_prompt(settings, given.text), facts, given.files)
-            if new != old:
-                self.chat.append(new)
+        if old is None:
+            self._write_opening(await asyncio.to_thread(opening.facts, self.project), model, channel)
+        elif self.config.pinned & {"system", "append_system"} and self._fitted_to is None:
+            self._write_opening(old.facts, model, channel)
         else:
-            self._instruct(
-                instructions.gather(files, self.project, self.view.instructions, room, channel.emit)
-            )
+            self._instruct(self._standing(self.view.instructions, model, channel))
         for group in self.toolbox.groups if "all" in settings.tools else settings.tools:
             self.load_group(group)
         if self.policy.mode == "plan":
             self.load_group("plan")
+
+    def refit_opening(self, model: Model, channel: Channel) -> None:
+        old = self.view.opening
+        if old and old.instructions and self._fitted_to != model.window:
+            self._write_opening(old.facts, model, channel)
+
+    def _write_opening(self, facts: str, model: Model, channel: Channel) -> None:
+        given = self._standing({}, model, channel)
+        new = Opening(opening.system_prompt(self.config.settings, given.text), facts, given.files)
+        self._fitted_to = model.window
+        if new != self.view.opening:
+            self.chat.append(new)
+
+    def _standing(self, given: dict[str, str], model: Model, channel: Channel) -> instructions.Instructions:
+        files = instructions.standing(self.project, self.config.folders.config)
+        return instructions.gather(
+            files, self.project, given, Budget(model.window).instructions, channel.emit
+        )
 
     def instruct_for(self, shown_paths: list[str], model: Model, channel: Channel) -> None:
         """Pass on a subfolder's instructions when the model first meets a file there."""

@@ -53,6 +53,7 @@ class Turn:
     def __init__(self, work: Work, person: Person, chat_id: Callable[[], str | None]) -> None:
         self.steps = 0
         self.refused = False
+        self.partly_read = False
         self.changed: dict[str, None] = {}  # an ordered set
         self.steering: list[str] = []  # the loop takes these at its next step
         self._person = person
@@ -123,7 +124,8 @@ class Turn:
         status = Status.REFUSED if ending.status is Status.DONE and self.refused else ending.status
         code = EXIT_CODES[status] if ending.exit_code is None else ending.exit_code
         tally = (self._chat_id(), tuple(self.changed), self.steps, self._usage)
-        self.emit(Outcome(status, ending.answer, *tally, ending.error, code, ending.syntax, ending.draft))
+        shown = (ending.syntax, ending.draft)
+        self.emit(Outcome(status, ending.answer, *tally, ending.error, code, *shown, self.partly_read))
 
 
 def _failed(error: BaseException) -> Ending:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,19 @@ _NO_SERVER = (
 )
 
 
+class _Embedded(LlamaCpp):
+    name = "The built-in engine"
+    longer_context = "Pass a larger --context."
+
+    def __init__(self, engine: "Engine") -> None:
+        super().__init__(Api(Address.parse(engine.base_url), engine.api_key))
+        self._engine = engine
+
+    async def revive(self) -> None:
+        if not self._engine.alive:
+            await self._engine.restart()
+
+
 class Link:
     def __init__(self, config: Config) -> None:
         self.config = self._first = config
@@ -43,6 +57,9 @@ class Link:
                 server = await self.server(channel)
                 name = None if self._engine else self.config.settings.model
                 self.current = await self._open(server, name, channel)
+            elif self.current.server.unloads_when_idle:
+                with suppress(Fault):  # the request itself will meet it, and wait
+                    await self.current.refresh(channel)
             return self.current
 
     async def server(self, channel: Channel, *, engine: bool = True) -> Server:
@@ -104,13 +121,13 @@ class Link:
         models = await self.listed(server, channel)
         info = await picking.pick(server, models, name, channel, yes=self.config.settings.yes)
         tuning = self.tuning(info.id)
-        info = await picking.make_ready(server, info, tuning.context, channel)
+        learned = self.learned.about(info.id)
+        info = await server.ready(info, tuning.context or learned.get("context"), channel.emit)
         if tuning.context and info.context and tuning.context > info.context:
             loaded = f"{info.id} is loaded with {info.context:,} tokens, not {tuning.context:,}."
             channel.emit(Notice(f"{loaded} {server.longer_context}", "warning"))
-        return Model(
-            server, info, tuning, self.learned.about(info.id), partial(self.learned.remember, info.id)
-        )
+        learn = partial(self.learned.remember, info.id)
+        return Model(server, info, self.config.settings, tuning, learned, learn)
 
     async def _external(self, channel: Channel) -> Server | None:
         settings = self.config.settings
@@ -157,9 +174,7 @@ class Link:
         file = await models.obtain(name, folders.models, channel)
         context, log = self.tuning(file.stem).context, folders.logs / "engine.log"
         self._engine = await server.start(file, context=context, log=log, channel=channel)
-        found = LlamaCpp(Api(Address.parse(self._engine.base_url), self._engine.api_key))
-        found.name, found.longer_context = "The built-in engine", "Pass a larger --context."
-        return found
+        return _Embedded(self._engine)
 
     async def _offer_engine(self, channel: Channel) -> bool:
         """`--yes` does not answer this: it would download gigabytes because a server was off."""

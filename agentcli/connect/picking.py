@@ -1,10 +1,8 @@
 """Choosing one of a server's models, and having it loaded."""
 
 from agentcli.errors import ServerError
-from agentcli.events import Channel, Choice, Notice, Progress
+from agentcli.events import Channel, Choice, Notice
 from agentcli.model.servers import LlamaCpp, ModelInfo, Server
-
-USEFUL_CONTEXT = 32768
 
 
 async def pick(
@@ -28,22 +26,6 @@ async def pick(
     raise ServerError(
         f"{server.title} has no model loaded. Load one, or pass --model with one of: {_names(chat)}."
     )
-
-
-async def make_ready(server: Server, model: ModelInfo, context: int | None, channel: Channel) -> ModelInfo:
-    """The model as it is once loaded. The length is read back, since a server may grant less."""
-    if model.loaded is False and server.can_load:
-        channel.emit(Progress(f"Loading {model.id}"))
-        await server.load(model, context or USEFUL_CONTEXT)
-        model = await current(server, model)
-    return await server.describe(model)
-
-
-async def current(server: Server, model: ModelInfo) -> ModelInfo:
-    """What the server lists for this model now."""
-    listed = await server.models()
-    same = [other for other in listed if other.id == model.id]
-    return next(iter(same or [other for other in listed if model.key and other.key == model.key]), model)
 
 
 def summary(model: ModelInfo) -> str:

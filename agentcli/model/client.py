@@ -3,33 +3,47 @@
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 
-from agentcli.events import Channel, Notice, ReplyFinished, RequestStarted
+from agentcli.events import Channel, Notice, Progress, ReplyFinished, RequestStarted
 from agentcli.messages import Json, Usage
-from agentcli.model import choice
+from agentcli.model import choice, retrying
 from agentcli.model.faults import Fault, Kind
 from agentcli.model.meter import Meter, Size
 from agentcli.model.prompt import Prompt, Reply
 from agentcli.model.protocols import PROTOCOLS
 from agentcli.model.protocols.base import PlainReader
 from agentcli.model.reception import Reception
+from agentcli.model.retrying import Patience
 from agentcli.model.servers import ModelInfo, Server
 from agentcli.model.transport import Transport
-from agentcli.settings.schema import Tuning
+from agentcli.settings.schema import Settings, Tuning
 
 ASSUMED_WINDOW = 8192
+_IDLE_SECONDS = 60
+_LAST_WORDS_SECONDS = 3  # for the usage chunk, from a server that never closes its stream
+_SILENT_CALLS = 6  # a server that sends each call whole is silent while a long file is written
 
 
 class Model:
     def __init__(
-        self, server: Server, info: ModelInfo, tuning: Tuning, learned: Json, learn: Callable[..., None]
+        self,
+        server: Server,
+        info: ModelInfo,
+        settings: Settings,
+        tuning: Tuning,
+        learned: Json,
+        learn: Callable[..., None],
     ):
         """`learned` is what earlier chats found out about this model; `learn(fact=value)` adds to it."""
         self.server = server
         self.info = info
         self.tuning = tuning
+        self._settings = settings
+        self._proven_window: int | None = None  # by an overflow
+        self._overflowed_before = False
+        self._last_used = time.monotonic()
         self.meter = Meter(learned.get("reading_speed"))
         self._chosen = (
             learned["protocol"] if learned.get("protocol") in PROTOCOLS else choice.first_choice(info)
@@ -44,7 +58,7 @@ class Model:
 
     @property
     def window(self) -> int:
-        known = [length for length in (self.tuning.context, self.info.context) if length]
+        known = [length for length in (self.tuning.context, self.info.context, self._proven_window) if length]
         return min(known) if known else min(ASSUMED_WINDOW, self.info.ceiling or ASSUMED_WINDOW)
 
     def measure(self, prompt: Prompt) -> int:
@@ -52,13 +66,34 @@ class Model:
         return self.meter.size(self._request(prompt)).total
 
     async def reply(self, prompt: Prompt, channel: Channel) -> Reply:
+        """Faults that may pass are waited out here. Nothing of a broken reply is returned, so no call runs twice."""
         async with self._queue:
+            patience = Patience(self._settings.retry_seconds)
+            stale = self.server.unloads_when_idle and time.monotonic() - self._last_used > _IDLE_SECONDS
             while True:
                 try:
+                    if stale:
+                        await self.refresh(channel)
                     return await self._attempt(prompt, channel)
                 except Fault as fault:
-                    if not (prompt.tools and self._leave_native(fault, channel)):
-                        raise
+                    await self._recover(fault, prompt, patience, channel)
+                    stale = fault.kind in (Kind.UNLOADED, Kind.CRASHED, Kind.UNREACHABLE, Kind.DROPPED)
+                finally:
+                    self._last_used = time.monotonic()
+
+    async def refresh(self, channel: Channel) -> None:
+        """Have the model loaded, at the length it had: left to itself, a server reloads it at its default."""
+        await self.server.revive()
+        try:
+            listed = await self.server.current(self.info)
+        except Fault as fault:
+            if fault.kind is not Kind.WRONG_URL:  # a server that lists no models
+                raise
+            return
+        now = await self.server.ready(listed, self.tuning.context or self.info.context, channel.emit)
+        if now.context and now.context != self.info.context:
+            self._proven_window = None
+        self.info = now if now.loaded is not False else self.info
 
     async def close(self) -> None:
         if self.meter.reading_speed:  # so that the next run's first prompt has an estimate too
@@ -77,16 +112,58 @@ class Model:
         reader = PROTOCOLS[self.protocol].reader(prompt.tools) if prompt.tools else PlainReader()
         reception = Reception(reader, channel.emit, prompt.quiet)
         started = time.monotonic()
-        async with aclosing(self._transport.chunks(self._body(request, prompt, size))) as chunks:
-            async for chunk in chunks:
-                reception.feed(chunk)
-        if reception.stream.finish_reason is None:
-            raise Fault(Kind.DROPPED, "The server's reply ended before it was finished")
+        await self._receive(self._body(request, prompt, size), reception)
+        usage = reception.stream.usage
+        if usage and self.meter.was_cut(size, usage.prompt_tokens):
+            read = usage.prompt_tokens
+            cause = f"The server cut the prompt in silence, from about {size.total:,} tokens to {read:,}"
+            raise Fault(Kind.OVERFLOW, cause, window=max(read, self.meter.largest_read))
         reply = reception.finish()
         if "tools" in request and not reply.message.calls:
             self._check_tools_were_read(size, reply.message.usage)
         self._account(reception, prompt, size, started, channel)
         return reply
+
+    async def _receive(self, body: Json, reception: Reception) -> None:
+        stall = self._settings.stall_seconds * (1 if self.server.streams_calls else _SILENT_CALLS)
+        clock = asyncio.get_running_loop().time
+        # No limit until the first token: a prefill can be silent for many minutes.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None) as limit, aclosing(self._transport.chunks(body)) as chunks:
+                async for chunk in chunks:
+                    reception.feed(chunk)
+                    if reception.first_token_at or reception.stream.finish_reason:
+                        limit.reschedule(
+                            clock() + (_LAST_WORDS_SECONDS if reception.stream.finish_reason else stall)
+                        )
+        if reception.stream.finish_reason is None:
+            raise Fault(Kind.DROPPED, "The server's reply ended before it was finished")
+
+    async def _recover(self, fault: Fault, prompt: Prompt, patience: Patience, channel: Channel) -> None:
+        """Return when the request should be sent again; else raise the fault."""
+        if prompt.tools and self._leave_native(fault, channel):
+            return
+        if fault.kind is Kind.OVERFLOW:
+            await self._learn_window(fault, self.measure(prompt), channel)
+        if (wait := patience.wait_after(fault)) is None:
+            raise fault
+        channel.emit(Notice(f"{retrying.describe(fault)}; trying again in {wait:.2g} s.", "warning"))
+        channel.emit(Progress("Waiting for the server"))
+        await asyncio.sleep(wait)
+
+    async def _learn_window(self, fault: Fault, size: int, channel: Channel) -> None:
+        before = self.window
+        with suppress(Fault):
+            await self.refresh(channel)
+        if self.window < before:
+            return
+        if fault.window and fault.window < before:
+            self._proven_window = fault.window
+        elif fault.window:
+            self.meter.underestimated()
+        elif self._overflowed_before:  # once may have been another client, sharing the server's pool
+            self._proven_window = min(max(size * 9 // 10, 2048), before)
+        self._overflowed_before = True
 
     def _body(self, request: Json, prompt: Prompt, size: Size) -> Json:
         tuning = self.tuning

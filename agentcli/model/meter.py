@@ -4,10 +4,12 @@ import json
 from dataclasses import dataclass
 
 from agentcli import tokens
-from agentcli.messages import Json
+from agentcli.messages import AssistantMessage, Json, Message, ToolMessage, UserMessage
 
 _PER_MESSAGE = 6  # role markers
+_PER_CALL = 20
 _PER_IMAGE = 1000
+_SMALLEST_CUT = 1000  # half of the smallest window that anyone loads
 _TOOL_PREAMBLE = 80  # what templates say around the declarations
 _PLAUSIBLE = (0.45, 3.0)  # reported over estimated tokens; outside this, the server did not read what we sent
 
@@ -23,6 +25,8 @@ class Size:
 class Meter:
     def __init__(self, reading_speed: float | None = None) -> None:
         self.ratio = 1.0
+        self.largest_read = 0  # the window is at least this
+        self._believed = False
         self.reading_speed = reading_speed  # tokens a second
         self._last = Size((), (), 0, 0)
 
@@ -43,9 +47,42 @@ class Meter:
         """Make this request the one that the next is measured against."""
         ratio = reported / max(sum(size.estimates), 1)
         believed = _PLAUSIBLE[0] <= ratio <= _PLAUSIBLE[1]
+        self._believed = believed
         if believed:
             self.ratio = ratio
+            self.largest_read = max(self.largest_read, reported)
         self._last = Size(size.parts, size.estimates, reported if believed else size.total, size.fresh)
+
+    def was_cut(self, size: Size, reported: int) -> bool:
+        """Whether the server dropped part of the prompt in silence, as its own count betrays."""
+        if reported < _SMALLEST_CUT or reported >= size.total:
+            return False
+        last = self._last
+        # Some templates strip old reasoning, which shrinks a prompt in good faith.
+        reasons = any(isinstance(part, dict) and _holds_reasoning(part) for part in size.parts)
+        extends = self._believed and not reasons and size.parts[: len(last.parts)] == last.parts
+        if extends and size.fresh >= 100 and reported < last.total + size.fresh * 0.15:
+            return True
+        return reported < sum(size.estimates) * 0.6 and reported < sum(map(_fewest_tokens, size.parts))
+
+    def underestimated(self) -> None:
+        self.ratio *= 1.25
+        self._last = Size((), (), 0, 0)
+
+    def weigh(self, message: Message) -> int:
+        """Roughly what one message adds to a request."""
+        texts = [message.result.text if isinstance(message, ToolMessage) else message.text]
+        extra = _PER_MESSAGE
+        if isinstance(message, AssistantMessage):
+            texts += [
+                message.reasoning,
+                *(json.dumps(call.arguments, ensure_ascii=False) for call in message.calls),
+            ]
+            extra += _PER_CALL * len(message.calls)
+        elif isinstance(message, UserMessage):
+            texts.append(message.attached)
+            extra += _PER_IMAGE * len(message.images)
+        return round((extra + sum(map(tokens.estimate, texts))) * self.ratio)
 
     def record_speed(self, tokens_read: int, seconds: float) -> None:
         if tokens_read >= 64 and seconds > 0:  # fewer measure only the latency
@@ -61,7 +98,21 @@ def _estimate(part: object) -> int:
         if key == "content" and isinstance(value, list):
             total += sum(tokens.estimate(piece["text"]) if "text" in piece else _PER_IMAGE for piece in value)
         elif key == "tool_calls":
-            total += sum(20 + tokens.estimate(call["function"]["arguments"]) for call in value)
+            total += sum(_PER_CALL + tokens.estimate(call["function"]["arguments"]) for call in value)
         elif key != "role":
             total += tokens.estimate(value)
     return total
+
+
+def _holds_reasoning(message: Json) -> bool:
+    return (
+        "reasoning" in message
+        or "reasoning_content" in message
+        or str(message["content"]).startswith("<think>")
+    )
+
+
+def _fewest_tokens(part: object) -> int:
+    """What even the best tokenizer would need."""
+    content = part.get("content") if isinstance(part, dict) else None
+    return len("".join(content.rpartition("</think>")[2].split())) // 5 if isinstance(content, str) else 0

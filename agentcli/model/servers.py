@@ -2,11 +2,15 @@
 
 import asyncio
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from agentcli.events import Progress
 from agentcli.messages import Json
 from agentcli.model.api import Api
+
+USEFUL_CONTEXT = 32768
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class Server:
     name = "The server"
     longer_context = "Start the server with a longer context, and pass it as --context."
     can_load = False
+    unloads_when_idle = False
+    streams_calls = True
     request_extras: Json = {}  # noqa: RUF012
 
     def __init__(self, api: Api) -> None:
@@ -47,6 +53,25 @@ class Server:
     async def describe(self, model: ModelInfo) -> ModelInfo:
         """The model with what the list leaves out."""
         return model
+
+    async def ready(
+        self, model: ModelInfo, context: int | None, emit: Callable[[Progress], None]
+    ) -> ModelInfo:
+        """The model as it is once loaded. The length is read back, since a server may grant less."""
+        if model.loaded is False and self.can_load:
+            emit(Progress(f"Loading {model.id}"))
+            await self.load(model, context or USEFUL_CONTEXT)
+            model = await self.current(model)
+        return await self.describe(model)
+
+    async def current(self, model: ModelInfo) -> ModelInfo:
+        """What the server lists for this model now."""
+        listed = await self.models()
+        same = [other for other in listed if other.id == model.id]
+        return next(iter(same or [other for other in listed if model.key and other.key == model.key]), model)
+
+    async def revive(self) -> None:
+        """Start the server again, where it is ours to start."""
 
     async def load(self, model: ModelInfo, context: int) -> None:
         """Load it, with that context where the server lets a client choose."""
@@ -72,6 +97,7 @@ class Server:
 class LMStudio(Server):
     name = "LM Studio"
     longer_context = "Reload it in LM Studio with a longer context: lms load MODEL --context-length 32768."
+    unloads_when_idle = True
 
     def __init__(self, api: Api, version: int | None) -> None:
         """`version` is that of its own REST API, which the oldest releases lack."""
@@ -185,6 +211,8 @@ class Ollama(Server):
     name = "Ollama"
     longer_context = "Restart Ollama with OLLAMA_CONTEXT_LENGTH=32768."
     can_load = True
+    unloads_when_idle = True
+    streams_calls = False
 
     async def models(self) -> list[ModelInfo]:
         running = {

@@ -24,7 +24,7 @@ _LAUNCHER = {"AGENTCLI_DEFAULT_EMBEDDED": "embedded"}
 _ADD_UP = {"add_dir", "allow", "deny", "protected"}
 _PROMPTS = ("system", "append_system")
 # What an untrusted project may set. Anything else could run code, loosen policy or move the server.
-_HARMLESS = {"deny", "protected", "think", "protocol", "tools", "max_steps", "command_timeout"}
+_HARMLESS = {"bell_after", "deny", "protected", "think", "protocol", "tools", "max_steps", "command_timeout"}
 
 
 @dataclass(frozen=True)

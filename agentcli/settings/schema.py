@@ -43,6 +43,7 @@ class Settings(_Table):
     protocol: ProtocolName = _about("How calls travel: auto, native, text or json.", "auto")
     think: Think | None = _about("How hard the model thinks: off, low, medium or high.")
     retry_seconds: float = _about("How long to wait in all for a server that is busy or down.", 60, ge=0)
+    stall_seconds: float = _about("How long a reply may go silent once it has begun.", 300, gt=0)
 
     mode: Mode = _about("What runs unasked: ask, edit, auto or plan.", "ask")
     yes: bool = _about("Answer yes to every approval.", False)
@@ -57,11 +58,15 @@ class Settings(_Table):
     append_system: str | None = _about("Extend the system prompt; @FILE reads a file.")
     tools: list[str] = _about('Tool groups to offer from the start, or "all".', [])
     max_steps: int = _about("Model replies in one turn.", 100, gt=0)
+    repairs: bool = _about("Mend a call or an edit that has only one reading.", True)
+    guards: bool = _about("Stop loops, and check the model's claims.", True)
     command_timeout: float = _about(
         "Seconds that a command may run, unless the model asks for more.", 60, gt=0
     )
 
-    bell_after: float = _about("Ring when a turn ends or asks, after this many idle seconds; 0 never.", 15, ge=0)
+    bell_after: float = _about(
+        "Ring when a turn ends or asks, after this many idle seconds; 0 never.", 15, ge=0
+    )
 
     output: Literal["text", "json", "stream-json"] = _about(
         "What -p prints: text, json or stream-json.", "text"

@@ -10,6 +10,7 @@ from agentcli.events import Choice, Notice, Status
 from agentcli.slash.command import command
 from agentcli.slash.host import Host
 from agentcli.slash.tables import columns
+from agentcli.slash.trusting import offer_trust
 from agentcli.store.chats import Listing
 
 _LISTED = 50
@@ -47,6 +48,8 @@ async def cd(host: Host, text: str, turn: Turn) -> Ending:
         if not root.is_dir():
             raise UsageError(f"{root} is not a folder.")
         await host.change_folder(root)
+        if host.session.interactive:
+            await offer_trust(host, turn)
         for warning in host.session.config.warnings:
             turn.emit(Notice(warning, "warning"))
     return Ending(answer=f"Working in {host.session.project.root}")

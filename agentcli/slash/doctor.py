@@ -7,6 +7,7 @@ from typing import Literal
 
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Ending, Turn
+from agentcli.connect.longer import ROOMY
 from agentcli.errors import AgentError
 from agentcli.events import Progress, Status
 from agentcli.messages import UserMessage
@@ -15,7 +16,6 @@ from agentcli.model.prompt import Prompt
 from agentcli.slash.command import command
 from agentcli.slash.host import Host
 
-_ROOMY = 16384
 _MARKS = {"ok": "✓", "warning": "!", "failed": "✗"}
 _PROGRAMS = {
     "git": ("git", "Without it there is no /review or /commit. Get it from git-scm.com."),
@@ -59,7 +59,7 @@ def _window(model: Model) -> Check:
         return Check(
             "window", "warning", f"The server does not say, so {model.window:,} is assumed. Pass --context."
         )
-    if model.window < min(_ROOMY, model.info.ceiling or _ROOMY):
+    if model.window < min(ROOMY, model.info.ceiling or ROOMY):
         return Check("window", "warning", f"Only {model.window:,} tokens. {model.server.longer_context}")
     return Check("window", "ok", f"{model.window:,} tokens")
 

@@ -8,7 +8,7 @@ from agentcli.agent import mentions
 from agentcli.agent.loop import run_turn
 from agentcli.agent.turn import Ending, Turn
 from agentcli.errors import UsageError
-from agentcli.slash import aside, chats, controls, doctor, models, prompted, sharing
+from agentcli.slash import aside, chats, controls, doctor, models, prompted, sharing, stats, trusting, window
 from agentcli.slash.command import SlashCommand, command
 from agentcli.slash.host import Host
 from agentcli.slash.tables import columns
@@ -27,10 +27,13 @@ async def show_help(host: Host, text: str, turn: Turn) -> Ending:
 BUILT_IN = (
     *prompted.BUILT_IN,
     aside.btw,
+    *window.COMMANDS,
     *controls.COMMANDS,
     models.model,
     *sharing.COMMANDS,
     *chats.COMMANDS,
+    stats.stats,
+    trusting.trust,
     doctor.doctor,
     show_help,
 )

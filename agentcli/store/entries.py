@@ -31,7 +31,7 @@ _TYPES: dict[str, type[Item]] = {
     "group": GroupLoaded,
     "rewound": Rewound,
 }
-_NAMES = {kind: name for name, kind in _TYPES.items()}
+_NAMES: dict[type, str] = {kind: name for name, kind in _TYPES.items()}
 _NESTED: dict[str, Callable[[Any], Any]] = {
     "calls": lambda calls: tuple(_build(Call, call) for call in calls),
     "messages": lambda messages: tuple(_build(_TYPES[message["type"]], message) for message in messages),

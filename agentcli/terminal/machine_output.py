@@ -10,9 +10,9 @@ from agentcli.messages import Json
 def result(outcome: Outcome) -> Json:
     fields = asdict(outcome)
     del fields["exit_code"], fields["syntax"], fields["draft"]
-    if outcome.error is None:
-        del fields["error"]
-    return fields
+    return {
+        name: value for name, value in fields.items() if value or name not in ("error", "input_partly_read")
+    }
 
 
 def event(happened: Event) -> Json:

@@ -11,15 +11,15 @@ async def test_a_task_is_read_edited_run_and_answered(chat, server, folder):
     server.script(
         call("read_file", path="app.py"),
         call("edit_file", path="app.py", old_text="1", new_text="42"),
-        call("run_command", command="cat app.py"),
+        call("run_command", command="cat app.py | tee copy"),
         "It prints 42.",
     )
     outcome = await chat.say("Print the answer")
     assert (outcome.status, outcome.answer, outcome.steps) == (Status.DONE, "It prints 42.", 4)
-    assert outcome.files_changed == ("app.py",)
+    assert outcome.files_changed[0] == "app.py"
     assert server.last_message() == "print(42)"
     assert "-print(1)\n+print(42)" in chat.asked[0].body
-    assert chat.asked[1].body == "cat app.py"
+    assert chat.asked[1].body == "cat app.py | tee copy"
 
 
 async def test_the_first_request_fits_4000_characters(chat, server, folder):

@@ -1,5 +1,6 @@
 """A model server on loopback that replies from a script. By default it behaves as LM Studio is documented to."""
 
+import functools
 import json
 import os
 import re
@@ -55,8 +56,15 @@ class Served:
 
 def count_tokens(text):
     """A stand-in tokenizer, unlike the product's estimate: cheap on words, dear on everything else."""
-    return len(re.findall(r" ?[A-Za-z]{1,6}|\s+|[\x00-\x7f]", text)) + 2 * len(
-        re.findall(r"[^\x00-\x7f]", text)
+    return sum(map(_count_part, text.split("\n<")))
+
+
+@functools.lru_cache(maxsize=4096)
+def _count_part(text):
+    return (
+        2
+        + len(re.findall(r" ?[A-Za-z]{1,6}|\s+|[\x00-\x7f]", text))
+        + 2 * len(re.findall(r"[^\x00-\x7f]", text))
     )
 
 

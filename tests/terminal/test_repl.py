@@ -14,6 +14,7 @@ WRITE = call("write_file", path="a.txt", content="hello\n")
 
 @pytest.fixture
 def start(folder, server):
+    server.models[0].ceiling = 8192  # so that no longer window is offered
     terminals = []
 
     def started(*argv, **options):

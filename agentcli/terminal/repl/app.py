@@ -13,9 +13,10 @@ from prompt_toolkit.key_binding import KeyPressEvent
 
 from agentcli import __version__
 from agentcli.agent.turn import Ending, Turn, Work
+from agentcli.connect import longer
 from agentcli.errors import AgentError
 from agentcli.events import Notice, Outcome, Status
-from agentcli.slash import router, shell_escape
+from agentcli.slash import router, shell_escape, trusting
 from agentcli.slash.controls import MODES
 from agentcli.slash.host import Host
 from agentcli.terminal import signals
@@ -155,9 +156,11 @@ class Repl:
                 self._transcript.replay(self._host.session.chat.items)
 
     async def _connect(self, turn: Turn) -> Ending:
+        await trusting.offer_trust(self._host, turn)
         for warning in self._host.session.config.warnings:
             turn.emit(Notice(warning, "warning"))
-        await self._host.session.link.model(turn)
+        link = self._host.session.link
+        await longer.offer(await link.model(turn), link.learned, turn)
         return Ending()
 
     async def _lead(self, work: Work, *, whole_output: bool = False) -> Outcome:

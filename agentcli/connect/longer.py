@@ -1,0 +1,39 @@
+"""Offering to reload a model that LM Studio loaded with its small default window."""
+
+from agentcli.events import Approval, Channel, Notice, Progress
+from agentcli.model.client import Model
+from agentcli.model.faults import Fault
+from agentcli.model.servers import USEFUL_CONTEXT, LMStudio
+from agentcli.store.learned import Learned
+
+ROOMY = 16384
+
+
+async def offer(model: Model, learned: Learned, channel: Channel) -> None:
+    server, info = model.server, model.info
+    wanted = min(USEFUL_CONTEXT, info.ceiling or 0)
+    if not (
+        isinstance(server, LMStudio)
+        and server.can_load
+        and info.context
+        and info.context < min(ROOMY, wanted)
+    ):
+        return
+    if model.tuning.context or learned.about(info.id).get("keep_context") or not channel.present:
+        return
+    question = f"{info.id} is loaded with only {info.context:,} tokens. Reload it with {wanted:,}?"
+    answer = await channel.approve(
+        Approval(question, "A longer window needs fewer compactions, and more memory.")
+    )
+    if not answer.approved:
+        learned.remember(info.id, keep_context=True)
+        return
+    channel.emit(Progress(f"Reloading {info.id}"))
+    try:
+        await server.unload(info)  # loading a loaded model would add a second copy
+        await server.load(info, wanted)
+        learned.remember(info.id, context=wanted)
+    except Fault as fault:
+        learned.remember(info.id, keep_context=True)
+        channel.emit(Notice(f"{fault.cause.rstrip('.')}. Going back to {info.context:,} tokens.", "warning"))
+    await model.refresh(channel)
