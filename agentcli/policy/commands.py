@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from agentcli.policy.decision import Decision, allow_flag
+from agentcli.policy.decision import PLANNING, Decision, allow_flag
 from agentcli.policy.path_patterns import literal
 from agentcli.policy.places import Places
 from agentcli.policy.rules import READ, RUN, Rule, Rulebook
@@ -12,8 +12,6 @@ from agentcli.policy.shell.line import Line
 from agentcli.settings.schema import Mode
 from agentcli.workspace.sandbox import Sandbox
 from agentcli.workspace.shell import Shell
-
-PLANNING = Decision("deny", "nothing may change in plan mode")
 
 
 class Judge:
@@ -31,7 +29,7 @@ class Judge:
             return Decision("deny", f"this would {danger}, which agentcli never does")
         if ban := self._line.read_ban():
             return Decision("deny", ban)
-        return Decision("allow", "typed by the user")
+        return Decision("allow", "typed by the user", variables=dict(self._shell.vetted))
 
     def for_the_model(self, mode: Mode, sandbox: Sandbox, *, yes: bool) -> Decision:
         line = self._line

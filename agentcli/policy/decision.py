@@ -18,5 +18,8 @@ class Decision:
     variables: Mapping[str, str] | None = field(default=None, repr=False)  # instead of the shell's own
 
 
+PLANNING = Decision("deny", "nothing may change in plan mode")
+
+
 def allow_flag(rule: str) -> str:
     return f"--allow {shlex.quote(rule)}"

@@ -33,7 +33,8 @@ class PathPatterns:
 
 def literal(path: str) -> str:
     """The pattern that matches just this path."""
-    return re.sub(r"[*?\[\]]", lambda found: "[]]" if found[0] == "]" else f"[{found[0]}]", path)
+    escaped = "?" if os.sep == "\\" else r"\\\g<0>"  # on Windows a backslash separates folders
+    return re.sub(r"[*?\[\]\\]", escaped, path)
 
 
 def fixed_start(pattern: str, root: Path) -> Path:

@@ -1,15 +1,15 @@
 """Deciding whether an intent runs, asks or is refused."""
 
 # Any word may be tried as a path, and pathlib raises where os.path says no.
-# ruff: noqa: PTH
+# ruff: noqa: PTH112, PTH113
 
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agentcli.messages import Call
-from agentcli.policy.commands import PLANNING, Judge
-from agentcli.policy.decision import Decision, allow_flag
+from agentcli.policy.decision import PLANNING, Decision, allow_flag
 from agentcli.policy.intents import Act, Change, Command, Deed, Intent, Read
 from agentcli.policy.path_patterns import literal
 from agentcli.policy.places import Places, real, spellings
@@ -20,6 +20,9 @@ from agentcli.store.grants import Grants
 from agentcli.workspace.project import Project
 from agentcli.workspace.sandbox import Sandbox
 from agentcli.workspace.shell import Shell
+
+if TYPE_CHECKING:
+    from agentcli.policy.commands import Judge
 
 _FREE = Decision("allow")
 
@@ -64,7 +67,7 @@ class Policy:
             case Read():
                 return self._read(call, intent.path, by_user=by_user)
             case Command():
-                judge = Judge(intent.text, shell, self._places, self.rules)
+                judge = self._judge(intent.text, shell)
                 return (
                     judge.for_the_user()
                     if by_user
@@ -81,7 +84,7 @@ class Policy:
         """Whether a command that the sandbox stopped may run again without it."""
         if self.mode == "plan":
             return PLANNING
-        return Judge(command.text, shell, self._places, self.rules).outside_the_sandbox()
+        return self._judge(command.text, shell).outside_the_sandbox()
 
     def named_paths(self, call: Call) -> tuple[Path, ...]:
         """The call's `path` as it was written, and where that leads."""
@@ -89,6 +92,11 @@ class Policy:
         if not isinstance(path, str) or "\0" in path:
             return ()
         return tuple(dict.fromkeys((self._project.locate(path, follow=False), self._project.locate(path))))
+
+    def _judge(self, text: str, shell: Shell) -> "Judge":
+        from agentcli.policy.commands import Judge  # its tables take a while to compile
+
+        return Judge(text, shell, self._places, self.rules)
 
     def _read(self, call: Call, path: Path, *, by_user: bool) -> Decision:
         if ban := self._places.read_ban(path, call.name, is_folder=os.path.isdir(path)):
@@ -128,7 +136,7 @@ class Policy:
         return Decision("ask", flag="--mode edit or --yes", rule=self._edit_rule(unruled))
 
     def _deed(self, call: Call, deed: Deed, shell: Shell) -> Decision:
-        judge = Judge(deed.like_command, shell, self._places, self.rules) if deed.like_command else None
+        judge = self._judge(deed.like_command, shell) if deed.like_command else None
         if judge and (ban := judge.rule_ban()):
             return Decision("deny", ban)
         if self.mode == "plan":

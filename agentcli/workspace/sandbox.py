@@ -48,7 +48,7 @@ class Cell:
     def outside(self, folder: Path) -> Path:
         """Where a folder that the command ended in really is."""
         if not folder.is_relative_to(self.temporary) or any(map(folder.is_relative_to, self.limits.writable)):
-            return folder
+            return Path(os.path.realpath(folder))
         return Path(os.path.realpath(self.scratch / folder.relative_to(self.temporary)))
 
 

@@ -1,13 +1,14 @@
 """One command line, read where it would run, and what can be said of it before any mode is applied."""
 
 # Any word may be tried as a path, and pathlib raises where os.path says no.
-# ruff: noqa: PTH
+# ruff: noqa: PTH111, PTH112, PTH113
 
 import os
 import re
 import shutil
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from agentcli.errors import AgentError
@@ -54,9 +55,7 @@ class Line:
         named = (one.path for part, folder in self._placed() for one in naming.read_by(part, folder))
         if ban := _first(self._places.read_ban(path, is_folder=os.path.isdir(path)) for path in named):
             return ban
-        looks = ((self._look(part, folder), folder) for part, folder in self._placed())
-        reached = (spellings(folder / path)[0] for look, folder in looks if look for path in look.read)
-        ban = _first(map(self._places.read_ban, reached))
+        ban = _first(map(self._places.read_ban, self._reached()))
         return ban and f"{ban}, which this would read; name narrower paths, or use the grep tool"
 
     def write_ban(self) -> str:
@@ -67,13 +66,9 @@ class Line:
 
     def secret(self) -> Path | None:
         """A file of secrets that it names, or that a search would reach."""
-        for part, folder in self._placed():
-            look = self._look(part, folder)
-            reached = [folder / path for path in look.read] if look else []
-            for path in (*(one.path for one in naming.read_by(part, folder)), *reached):
-                if self._places.needs_consent(path) and os.path.isfile(path):
-                    return spellings(path)[0]
-        return None
+        named = (one.path for part, folder in self._placed() for one in naming.read_by(part, folder))
+        secrets = filter(self._places.needs_consent, chain(named, self._reached()))
+        return next(filter(os.path.isfile, secrets), None)
 
     @cached_property
     def unfree(self) -> list[Part]:
@@ -127,6 +122,8 @@ class Line:
             os.path.isdir(folder / one) for one in {*matched} & {*look.values}
         ):
             return False
+        if not all(map(self._places.may_read, look.reached)):
+            return False
         read = (*look.read, *files, *(word.text for word in part.inputs))
         return all(self._may_see(folder, path) for path in read) and all(
             self._is_inside(folder / path) for path in (*look.listed, *matched)
@@ -167,6 +164,13 @@ class Line:
         if _DEVICES.match(named.as_posix()) and not self._places.project.contains(named):
             return False
         return self._places.project.contains(real(path))
+
+    def _reached(self) -> Iterator[Path]:
+        """The files that its searches and other read-only parts would open."""
+        for part, folder in self._placed():
+            if look := self._look(part, folder):
+                yield from (spelling for path in look.read for spelling in spellings(folder / path))
+                yield from look.reached
 
     def _placed(self) -> Iterator[tuple[Part, Path]]:
         return ((part, folder) for part in self.everything.parts for folder in self._folders[id(part)])

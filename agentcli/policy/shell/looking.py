@@ -1,20 +1,21 @@
 """The commands that only look, and what each would look at. What is not listed here is not understood."""
 
 # Any word may be tried as a path, and pathlib raises where os.path says no.
-# ruff: noqa: PTH
+# ruff: noqa: PTH112, PTH114, PTH118
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cache
 from itertools import islice, takewhile
 from pathlib import Path
 
 from agentcli.policy.shell import options
 from agentcli.workspace import process
 
-MAX_FILES = 50_000  # under a recursive search; past it, the command asks
+MAX_FILES = 20_000  # under a recursive search; past it, the command asks
 PROBE_SECONDS = 3
 
 
@@ -23,6 +24,7 @@ class Look:
     read: Sequence[str] = ()  # files whose content it shows
     listed: Sequence[str] = ()  # paths of which it shows only names, sizes and the like
     values: Sequence[str] = ()  # words that are no path, unless some version of the program differs
+    reached: Sequence[Path] = ()  # files that a search opens under `read`; none of them is a link
 
 
 @dataclass(frozen=True)
@@ -166,12 +168,11 @@ def _grep(arguments: list[str], where: Where) -> Look | None:
     links = [file for file in found if os.path.islink(file)]
     if given.has("-R") and any(map(os.path.isdir, links)):
         return None
-    if not given.has("-R"):
-        found = list(set(found).difference(links))
+    found = sorted(set(found).difference(links))
     wanted = given.values("--include")
     if wanted and not given.has("--exclude") and not any(re.search(r"[/\[\\]", one) for one in wanted):
         found = [file for file in found if any(fnmatchcase(Path(file).name, one) for one in wanted)]
-    return Look(read=[*paths, *found], values=values)
+    return Look([*paths, *links * given.has("-R")], values=values, reached=_resolved(found, where))
 
 
 def _rg(arguments: list[str], where: Where) -> Look | None:
@@ -184,13 +185,20 @@ def _rg(arguments: list[str], where: Where) -> Look | None:
     filters = [
         word
         for name, value in given.options
-        if name != "--" and options.split([name], _RG_FILTERS)
+        if options.is_among(name, _RG_FILTERS)
         for word in ((name, value) if value else (name,))
     ]
     found = where.probe("rg", "--files", "--null", *filters, "--", *(paths or ["."]))
     if found.timed_out or found.stdout.count(0) >= MAX_FILES:
         return None
-    return Look(read=[*(paths or ["."]), *filter(None, os.fsdecode(found.stdout).split("\0"))], values=values)
+    files = filter(None, os.fsdecode(found.stdout).split("\0"))
+    return Look(paths or ["."], values=values, reached=_resolved(files, where))
+
+
+def _resolved(files: Iterable[str], where: Where) -> list[Path]:
+    """Links are resolved once for each folder, which is most of the cost in a large tree."""
+    folder_of = cache(lambda folder: Path(os.path.realpath(where.folder / folder)))
+    return [folder_of(folder) / name for folder, name in map(os.path.split, files)]
 
 
 def _find(arguments: list[str], where: Where) -> Look | None:

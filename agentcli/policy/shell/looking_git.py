@@ -101,15 +101,17 @@ def _is_tame(top: Path, where: Where) -> bool:
 
 
 def _shows_content(name: str, given: options.Arguments) -> bool:
-    if any(_is_among(option, _CONTENT) for option, _ in given.options):
+    if any(options.is_among(option, _CONTENT) for option, _ in given.options):
         return True
-    return name in ("diff", "show") and not any(_is_among(option, _SUMMARIES) for option, _ in given.options)
+    return name in ("diff", "show") and not any(
+        options.is_among(option, _SUMMARIES) for option, _ in given.options
+    )
 
 
 def _files_shown(name: str, given: options.Arguments, arguments: list[str], where: Where) -> list[str] | None:
     chosen = [f"-{value}" for value in given.values("-#")]
     for option, value in given.options:
-        if option != "-#" and _is_among(option, _CHOOSING):
+        if option != "-#" and options.is_among(option, _CHOOSING):
             chosen += [option, value] if value else [option]
     paths = arguments[arguments.index("--") :] if given.has("--") else []
     revisions = given.operands[: len(given.operands) - max(len(paths) - 1, 0)]
@@ -122,7 +124,3 @@ def _files_shown(name: str, given: options.Arguments, arguments: list[str], wher
     if shown.timed_out or any(":" in word for word in revisions):
         return None
     return [path.lstrip("\n") for path in os.fsdecode(shown.stdout).split("\0") if path]
-
-
-def _is_among(option: str, known: str) -> bool:
-    return option != "--" and options.split([option], known) is not None

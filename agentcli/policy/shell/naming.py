@@ -69,7 +69,7 @@ def arguments(part: Part, folder: Path) -> list[str]:
 
 
 def _named(words: list[str], folder: Path) -> Iterator[Named]:
-    for word in words:
+    for word in (word for word in words if not word.startswith(("--exclude", "--ignore"))):
         # Also the path in `--file=x`, `of=x`, `HEAD:x` and `@x`.
         for text in dict.fromkeys((word, re.split(r"[=:@]", word)[-1])):
             is_prose = re.search(r"\s", text) and not os.path.lexists(folder / text)

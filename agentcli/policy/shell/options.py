@@ -48,8 +48,14 @@ def split(arguments: Sequence[str], known: str) -> Arguments | None:
             value = ""
         elif kinds[name] == ":" and not attached:
             value = waiting.pop() if waiting else ""
+        if kinds[name] == ":" and (not value or (not long and re.match("=.", value))):
+            return None  # programs differ on what these mean
         found.options.append((name, value))
     return found
+
+
+def is_among(option: str, known: str) -> bool:
+    return option in _kinds(known)
 
 
 def _kinds(known: str) -> dict[str, str]:
