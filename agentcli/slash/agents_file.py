@@ -27,6 +27,7 @@ def from_facts(overview: Overview) -> str:
 def from_reply(reply: str, overview: Overview, old: str) -> str:
     """Empty when the reply is no such file."""
     text = drafting.without_repeats(drafting.unwrapped(reply))
+    text = re.sub(r"\A[#* ]*AGENTS\.md[*:]*(?=\n)", lambda _: f"# {overview.name}", text)
     known = "\n".join([*overview.paths, old, from_facts(overview)])
     # A file that the project does not have would mislead every later chat.
     lines = [line for line in text.split("\n") if all(name in known for name in _FILE.findall(line))]

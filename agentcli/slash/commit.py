@@ -96,7 +96,9 @@ async def _write(session: Session, proposal: _Proposal, hint: str, turn: Turn) -
     instructions = templates.shipped("commit").filled(f"The author says: {hint}" if hint else "")
     bench, room = session.workbench(), min(writer.room(instructions), _DIFF_TOKENS)
     readable = [patch for patch in patches if not withheld(patch, repository.top, bench)]
-    facts = await asyncio.to_thread(commit_message.facts, patches, readable, style, room)
+    # The weakest models retell the examples instead of the diff; for them, code alone applies the style.
+    examples = Style(()) if writer.model.protocol == "json" else style
+    facts = await asyncio.to_thread(commit_message.facts, patches, readable, examples, room)
     draft = await writer.write(f"{facts}\n\n{instructions}", turn)
     if message := commit_message.from_reply(draft.text, style):
         return message

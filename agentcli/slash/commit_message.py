@@ -67,15 +67,18 @@ class Style:
 def facts(patches: list[Patch], readable: list[Patch], style: Style, room: int) -> str:
     """Every file gets a share of the room; the short ones leave what they do not use to the long ones."""
     examples = "\n".join(subject[:_LONGEST_SUBJECT] for subject in style.subjects[:_EXAMPLES])
-    parts = [f"Earlier commits, to show the style:\n{examples}"] if examples else []
+    parts = [f"Follow the style of these earlier commits, not their content:\n{examples}"] if examples else []
     parts.append("Files: " + listed([f"{patch.path} ({patch.kind})" for patch in patches], 40))
     heading = tokens.head(secrets.mask("\n\n".join(parts)), room // 2)
     room -= tokens.estimate(heading)
     chosen = sorted(readable[: max(room // 60, 1)], key=lambda patch: len(patch.text))
     diffs = []
     for index, patch in enumerate(chosen):
-        lines = "\n".join(line.sign + line.text for line in patch.lines if line.sign != "@")
-        whole, share = secrets.mask(f"--- {patch.path}\n{lines}"), room // (len(chosen) - index)
+        # Beside a pure addition, a small model takes the lines around it for new ones too.
+        signs = "+- " if any(line.sign == "-" for line in patch.lines) else "+"
+        title = f"Added to {patch.path}" if signs == "+" else f"Changes in {patch.path}"
+        lines = "\n".join(line.sign + line.text for line in patch.lines if line.sign in signs)
+        whole, share = secrets.mask(f"{title}:\n{lines}"), room // (len(chosen) - index)
         diffs.append(whole if tokens.fits(whole, share) else tokens.head(whole, share - 5) + "\n[…]")
         room -= tokens.estimate(diffs[-1]) + 1
     return f"{heading}\n\nThe diff:\n" + "\n".join(diffs)

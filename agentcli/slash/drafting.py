@@ -85,7 +85,7 @@ def without_repeats(text: str) -> str:
     seen: set[str] = set()
     kept: list[str] = []
     for line in text.split("\n"):
-        key = re.sub(r"^\W*\d*\W*", "", line).rstrip().lower()
+        key = re.sub(r"^\W*(\d+[.)]\s)?\W*", "", line).rstrip().lower()
         if key not in seen or (len(key) < _SHORTEST_REPEAT and line != kept[-1]):
             kept.append(line)
         seen.add(key)

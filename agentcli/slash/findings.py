@@ -28,11 +28,15 @@ _LEADING = re.compile(
 _MARKED = re.compile(rf"(?i)[\[(]({_WORDS})(?: severity)?[\])]|\(?severity\W+({_WORDS})\b\)?")
 _LINE = r"`?(?::\s?L?|,? \(?(?:at |on )?lines? )(\d{1,9})(?:[-–:]\d+)?\)?`?"
 _ANY_PLACE = re.compile(rf"(?<![\w./-])`?([\w./-]+\.\w+){_LINE}")
-_BARE_LINE = re.compile(r"(?i)\bline:? (\d{1,9})")
+_BARE_LINE = re.compile(r"(?i)\bline:? (\d{1,9})(?: of FILE)?")
+_LINE_OF_FILE = re.compile(r"(?i)\bline (\d{1,9}) (?:of|in) `?([\w./-]+\.\w+)`?")
 _ALL_CLEAR = re.compile(
-    r"(?i)\W*(?:none|lgtm|looks good(?: to me)?|(?:i (?:found|see) |there (?:are|is) )?no (?:\w+ )?"
+    r"(?i)\W*(?:none|lgtm|looks good(?: to me)?|(?:i (?:found|see) |has |there (?:are|is) )?no (?:\w+ )?"
     r"(?:findings?|issues?|problems?|bugs?)(?: (?:were |was )?(?:found|detected|to report))?"
     r"(?: in (?:the|this|these) \w+)?)(?:[.!]|\W*$)"
+)
+_TROUBLE = re.compile(
+    r"(?i)\b(but|however|except|although|bugs?|wrong|incorrect\w*|crash\w*|fails?|should)\b"
 )
 _EDGES = " \t:|,-–—"
 
@@ -70,16 +74,20 @@ def read(reply: str, patches: list[Patch]) -> Reading:
             reading.unclear.append(line)
         else:
             prose.append(rest)
-    # "No bugs. However, …" is not an all-clear, and "LGTM" says nothing of an essay before it.
-    doubtful = re.search(r"(?i)\b(but|however|except|although)\b", text)
-    if not reading.findings and not reading.unclear and (doubtful or not any(map(_ALL_CLEAR.match, prose))):
+    if not (reading.findings or reading.unclear or _all_clear(prose)):
         reading.unclear.append(text or "(an empty reply)")
     return reading
 
 
+def _all_clear(lines: list[str]) -> bool:
+    """Small models describe a bug, and then sign off with "No bugs"."""
+    rest = " ".join(line[clear.end() :] if (clear := _ALL_CLEAR.match(line)) else line for line in lines)
+    return any(map(_ALL_CLEAR.match, lines)) and not _TROUBLE.search(rest)
+
+
 def _items(text: str) -> Iterator[str]:
     """The lines outside code blocks. One that ends at its place goes on in the next."""
-    text = re.sub(r"(?ms)^\s*```.*?^\s*```", "", text)
+    text = _LINE_OF_FILE.sub(r"\2:\1", re.sub(r"(?ms)^\s*```.*?^\s*```", "", text))
     text = re.sub(r"(?m)(\.\w+:\d+`?:?)[ \t]*\n+(?![^\n]*\.\w+:\d)", r"\1 ", text)
     return (_BULLET.sub("", line).strip()[:1000] for line in text.split("\n") if line.strip())
 
@@ -107,7 +115,7 @@ class _Files:
     """The files that the model was shown, under the names it may use for them."""
 
     def __init__(self, patches: list[Patch]) -> None:
-        self._only = patches[0] if len(patches) == 1 else None
+        self._patches = patches
         names = [patch.path.rpartition("/")[2] for patch in patches]
         self._named = {
             name: patch for name, patch in zip(names, patches, strict=True) if names.count(name) == 1
@@ -119,11 +127,16 @@ class _Files:
     def placed(self, text: str, severity: str) -> Finding | None:
         if place := self._place.search(text):
             patch, number = self._named[place[1]], place[2]
-        elif self._only and not _ANY_PLACE.search(text) and (place := _BARE_LINE.search(text)):
-            patch, number = self._only, place[1]
+        elif (
+            not _ANY_PLACE.search(text)
+            and (place := _BARE_LINE.search(text))
+            and (only := self._holding(int(place[1])))
+        ):
+            patch, number = only, place[1]
         else:
             return None
-        problem = _without(text, place) if place.start() < 3 else text
+        is_subject = re.match(r" (has|is|contains|should) ", text[place.end() :])
+        problem = _without(text, place) if place.start() < 3 and not is_subject else text
         # After the place, only punctuation tells a severity from the "Error" of "Error is ignored".
         if (
             not severity
@@ -131,9 +144,14 @@ class _Files:
             and re.match(r"\s*[:|–—-]", problem[after.end() :])
         ):
             severity, problem = SEVERITY_OF[after[1].lower()], _without(problem, after)
-        if not (severity or number) or _ALL_CLEAR.match(problem) or not problem:
+        if not (severity or number) or not problem or _ALL_CLEAR.match(_without(text, place)):
             return None
         return _checked(Finding(severity or UNRATED, patch.path, int(number or 0) or None, problem), patch)
+
+    def _holding(self, number: int) -> Patch | None:
+        """The one file that a line number without a name can mean."""
+        holding = [patch for patch in self._patches if any(line.number == number for line in patch.lines)]
+        return next((found[0] for found in (self._patches, holding) if len(found) == 1), None)
 
 
 def _checked(finding: Finding, patch: Patch) -> Finding:

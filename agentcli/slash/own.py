@@ -34,8 +34,10 @@ def find(session: Session) -> list[SlashCommand]:
     users = [Path(os.path.expanduser("~/.claude/commands")), session.config.folders.config / "commands"]  # noqa: PTH111
     projects = [project.root / ".claude" / "commands", project.root / ".agentcli" / "commands"]
     for folder in dict.fromkeys(users + projects):
-        trusted = folder in users or session.config.settings.trust
-        for name, path, version in _files(folder, None if trusted else project):
+        # A remembered trust is tied to what is in .agentcli; only --trust itself reaches .claude.
+        covered = folder.parent.name == ".agentcli" or not session.config.accepted
+        trusted = folder in users or (session.config.settings.trust and covered)
+        for name, path, version in _files(folder, None if folder in users else project):
             description, usage = _summary(path, version)
             found[name] = SlashCommand(name, description, partial(_run, path, trusted), usage)
     return [found[name] for name in sorted(found)]

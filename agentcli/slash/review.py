@@ -95,7 +95,8 @@ def _pieces(patch: Patch, room: int) -> Iterator[str]:
     piece: list[str] = []
     size = 0
     # Masked as a whole, since a key may span lines.
-    for line in secrets.mask("\n".join(map(_numbered, patch.lines[1:]))).split("\n"):
+    lines = (line for line in patch.lines[1:] if line.sign == "@" or line.text.strip())
+    for line in secrets.mask("\n".join(map(_numbered, lines))).split("\n"):
         shown = line if tokens.fits(line, room // 2) else tokens.head(line, room // 2) + "…"
         cost = tokens.estimate(shown) + 2
         if size + cost > room:

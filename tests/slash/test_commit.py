@@ -161,6 +161,12 @@ def test_a_model_that_only_thinks_gives_way_to_the_facts(repo, cli, server):
     assert server.requests[0]["max_tokens"] <= 400
 
 
+def test_the_weakest_models_get_no_examples_to_copy(repo, cli, server):
+    server.script("Raise both")
+    assert cli("-p", "/commit --message-only", "--protocol", "json").out == "Raise both\n"
+    assert "Start" not in server.sent()
+
+
 def test_a_large_diff_is_fitted_to_the_window(repo, cli, server):
     server.models = [Served(context=2048)]
     write(repo, {"big.py": "".join(f"value_{n} = {n}\n" for n in range(5000))})
