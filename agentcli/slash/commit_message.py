@@ -24,7 +24,7 @@ _QUOTED = re.compile(r"""(?s)(\*\*|["'`])((?:(?!\1).)+)\1\.?|“(.+)”""")
 _ABOUT_ITSELF = re.compile(
     r"(?im)^(?:(?:this|the) (?:commit )?(?:message|subject)\b|explanation:|diff --git |```)"
 )
-_NO_MESSAGE = re.compile(r"(?i)(i |i'm |sorry|as an ai|please |[{<]|@@|--- |\+|git commit)")
+_NO_MESSAGE = re.compile(r"(?i)(i |i'm |sorry|as an ai|please |[{<]|@@|--- |\+|git commit|.*:$)")
 _VERBS = {"added": "Add", "changed": "Update", "deleted": "Remove", "renamed": "Rename"}
 _TYPES = (
     ("fix", r"(fix|correct|handle|prevent|avoid)"),

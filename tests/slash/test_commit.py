@@ -190,7 +190,7 @@ def test_wrapping_is_taken_off(reply):
 
 
 @pytest.mark.parametrize(
-    "reply", ["", "...", "I cannot see a diff.", '{"name": "x"}', "Old one", "word " * 60]
+    "reply", ["", "...", "I cannot see a diff.", "Run this:", '{"name": "x"}', "Old one", "word " * 60]
 )
 def test_what_is_no_message_is_refused(reply):
     assert from_reply(reply, Style(["Old one"])) == ""
