@@ -86,6 +86,7 @@ def facts(patches: list[Patch], readable: list[Patch], style: Style, room: int) 
 
 def from_reply(reply: str, style: Style) -> str:
     """Empty when the reply is no message."""
+    reply = re.sub(r"(?i)\A.*\bcommit message\b.*:\n", "", reply)
     text = _unquoted(_LABEL.sub("", drafting.unwrapped(_LABEL.sub("", reply))).strip())
     text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", _ABOUT_ITSELF.split(text)[0])
     subject, _, body = drafting.without_repeats(text).partition("\n")

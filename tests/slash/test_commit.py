@@ -162,8 +162,9 @@ def test_a_model_that_only_thinks_gives_way_to_the_facts(repo, cli, server):
 
 
 def test_the_weakest_models_get_no_examples_to_copy(repo, cli, server):
+    server.models = [Served(id="acme/coder-1.7b")]
     server.script("Raise both")
-    assert cli("-p", "/commit --message-only", "--protocol", "json").out == "Raise both\n"
+    assert cli("-p", "/commit --message-only").out == "Raise both\n"
     assert "Start" not in server.sent()
 
 
@@ -182,6 +183,7 @@ def test_a_large_diff_is_fitted_to_the_window(repo, cli, server):
         "Sure! Here is the commit message:\n\n```text\nFix the tide\n```\n\nIt is short.",
         "**Commit message:** `Fix the tide`",
         "Subject: Fix the tide\n\nThis commit message follows the style.",
+        "Write the commit message for this diff:\nFix the tide",
         "Fix the tide\nFix the tide\nFix the tide",
     ],
 )
