@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from agentcli.events import Answer, Channel
+from agentcli.policy import secrets
 from agentcli.workspace.project import Project
 
 
@@ -34,3 +35,5 @@ class Workbench:
     seen: Mapping[str, str] = field(default_factory=dict)  # shown path -> fingerprint the model last saw
     may_read: Callable[[Path], bool] = _anything  # for tools that open many files under one approval
     chat: ChatControls | None = None
+    repairs: bool = True  # whether an edit is forgiven its slips of copying
+    mask: Callable[[str], str] = secrets.mask  # for whatever goes to the model

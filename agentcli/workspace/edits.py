@@ -21,7 +21,9 @@ _PLAIN = {ord(fancy): plain for plain, kinds in _TYPOGRAPHY.items() for fancy in
 _WORD_OR_MARK = re.compile(r"\w+|\W")
 
 
-def find(text: str, old: str, new: str, *, every: bool = False) -> tuple[list[Splice], str]:
+def find(
+    text: str, old: str, new: str, *, every: bool = False, forgiving: bool = True
+) -> tuple[list[Splice], str]:
     """The splices that put `new` for `old`, and the slip that was forgiven, if any. Line ends are "\\n"."""
     for slip, strategy in _STRATEGIES.items():
         splices = list(islice(strategy(text, old, new), MAX_REPLACEMENTS + 1))
@@ -33,8 +35,8 @@ def find(text: str, old: str, new: str, *, every: bool = False) -> tuple[list[Sp
             raise ToolError(misses.ambiguous(text, [splice.start for splice in splices]))
         if splices:
             return list(_apart(splices)), slip
-        if not old.strip():
-            break  # with its whitespace forgiven, it would match anywhere
+        if not (forgiving and old.strip()):  # blank, with its whitespace forgiven, it would match anywhere
+            break
     raise ToolError(misses.absent(text, old))
 
 

@@ -53,7 +53,7 @@ def edit_file(bench: Workbench, path: str, old_text: str, new_text: str, replace
     document = Document(_load(bench, file))
     old, new = (secrets.unmask(plain_line_ends(text), document.text) for text in (old_text, new_text))
     try:
-        splices, slip = edits.find(document.text, old, new, every=replace_all)
+        splices, slip = edits.find(document.text, old, new, every=replace_all, forgiving=bench.repairs)
     except ToolError as miss:
         # It quotes a few lines, and one line of a private key is a secret only to the whole file.
         raise ToolError(secrets.mask(str(miss), _secrets_in(document.text))) from None

@@ -1,0 +1,32 @@
+"""Fitting a call to the tool that it means, where it has only one reading."""
+
+from dataclasses import replace
+
+from agentcli.errors import ToolError
+from agentcli.messages import Call
+from agentcli.tools.repair import names, parameters, paths
+from agentcli.tools.toolbox import Toolbox
+from agentcli.workspace.project import Project
+
+
+def repaired(call: Call, toolbox: Toolbox, project: Project) -> Call:
+    """The call in this program's own names, types and paths. A well-formed call is returned as it is."""
+    tools = {tool.name: tool for group in toolbox.groups.values() for tool in group.tools}
+    name, arguments = names.resolved(call.name, call.arguments, tools)
+    if name not in tools:
+        return call
+    problem = call.problem
+    if not problem:
+        try:
+            arguments = parameters.fitted(tools[name], arguments)
+        except ToolError as error:
+            problem = f"{error} Nothing was run. Call it as {tools[name].signature}."
+        else:
+            if isinstance(path := arguments.get("path"), str):
+                arguments = arguments | {"path": paths.meant(path, name, project)}
+    if problem:
+        return replace(call, name=name, problem=problem)
+    # By their text, since 1 == True.
+    if name == call.name and repr(arguments) == repr(call.arguments):
+        return call
+    return replace(call, name=name, arguments=arguments, repaired=True)
