@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,16 @@ from agentcli.policy.policy import Policy
 from agentcli.settings import layers
 from agentcli.settings.layers import Config
 from agentcli.store import trust
+from agentcli.store.audit import Audit
 from agentcli.store.chat import Chat
 from agentcli.store.chats import Origin, Shelf
 from agentcli.tools.dispatcher import Dispatcher
+from agentcli.tools.runner import Runner
 from agentcli.tools.toolbox import Toolbox
 from agentcli.workspace import process
 from agentcli.workspace.project import Project
 from agentcli.workspace.shell import Shell
+from agentcli.workspace.snapshots.recorder import Recorder
 
 
 class App:
@@ -73,9 +77,15 @@ class App:
         self.new_chat()
 
     def _open(self, chat: Chat) -> None:
-        dispatcher = Dispatcher(self._toolbox, self._policy, self._shell)
-        parts = (self._link, self._toolbox, self._policy, dispatcher)
-        self.session = Session(self._config, self._project, chat, *parts, interactive=self._origin == "repl")
+        config, project = self._config, self._project
+        recorder = Recorder(project, config.folders.snapshots, chat)
+        audit = Audit(config.folders.data, keep_values=not config.settings.no_save)
+        runner = Runner(self._policy, self._shell, recorder)
+        dispatcher = Dispatcher(
+            self._toolbox, self._policy, runner, partial(audit.record, project=project.root, chat=chat.id)
+        )
+        parts = (self._link, self._toolbox, self._policy, dispatcher, recorder)
+        self.session = Session(config, project, chat, *parts, interactive=self._origin == "repl")
 
     def _saved_chat(self) -> str | None:
         chat = self.session.chat

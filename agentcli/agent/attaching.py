@@ -46,6 +46,6 @@ def with_named_files(message: UserMessage, bench: Workbench, room: int) -> UserM
             continue
         if tokens.fits(result.text, room):
             room -= tokens.estimate(result.text)
-            parts.append(result.text)
+            parts.append(bench.mask(result.text))
             seen |= result.seen
     return replace(message, attached="\n\n".join(filter(None, parts)), seen=seen)

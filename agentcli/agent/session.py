@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from agentcli.agent import instructions, opening
 from agentcli.agent.budget import Budget
@@ -12,6 +13,7 @@ from agentcli.events import Answer, Approval, Channel
 from agentcli.messages import GroupLoaded, Message, Note, Opening
 from agentcli.model.client import ASSUMED_WINDOW, Model
 from agentcli.model.prompt import Prompt
+from agentcli.policy import secrets
 from agentcli.policy.policy import Policy
 from agentcli.settings.layers import Config
 from agentcli.settings.schema import Mode
@@ -20,6 +22,7 @@ from agentcli.tools.dispatcher import Dispatcher
 from agentcli.tools.toolbox import CORE, Toolbox
 from agentcli.tools.workbench import Workbench
 from agentcli.workspace.project import Project
+from agentcli.workspace.snapshots.recorder import Recorder
 
 _PLANNING = {
     True: "Plan mode is on: nothing may change. Read what you need, then call present_plan.",
@@ -27,31 +30,21 @@ _PLANNING = {
 }
 
 
+@dataclass
 class Session:
-    def __init__(
-        self,
-        config: Config,
-        project: Project,
-        chat: Chat,
-        link: Link,
-        toolbox: Toolbox,
-        policy: Policy,
-        dispatcher: Dispatcher,
-        *,
-        interactive: bool,
-    ) -> None:
-        self.interactive = interactive
-        self.config = config
-        self.project = project
-        self.chat = chat
-        self.link = link
-        self.toolbox = toolbox
-        self.policy = policy
-        self.dispatcher = dispatcher
-        self._view = View()
-        self._fitted_to: int | None = None  # the window for which this run last wrote the opening
-        self._before_plan: Mode = "ask"
-        self._model_chose_plan = False
+    config: Config
+    project: Project
+    chat: Chat
+    link: Link
+    toolbox: Toolbox
+    policy: Policy
+    dispatcher: Dispatcher
+    recorder: Recorder
+    interactive: bool
+    _view: View = field(default_factory=View)
+    _fitted_to: int | None = None  # the window for which this run last wrote the opening
+    _before_plan: Mode = "ask"
+    _model_chose_plan: bool = False
 
     @property
     def view(self) -> View:
@@ -75,8 +68,17 @@ class Session:
     def workbench(self) -> Workbench:
         model = self.link.current
         share = (self.budget(model) if model else Budget(ASSUMED_WINDOW)).result
-        timeout = self.config.settings.command_timeout
-        return Workbench(self.project, share, timeout, self.chat.results, self.view.seen, chat=self)
+        settings = self.config.settings
+        return Workbench(
+            self.project,
+            share,
+            settings.command_timeout,
+            self.chat.results,
+            self.view.seen,
+            self.policy.may_read,
+            chat=self,
+            mask=partial(secrets.mask, known=[settings.api_key] if settings.api_key else []),
+        )
 
     def set_mode(self, mode: Mode) -> None:
         if self.policy.mode != "plan":

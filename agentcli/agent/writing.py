@@ -47,7 +47,7 @@ def _present_text(bench: Workbench, path: str) -> str:
     old = text.read_text(file, text.MAX_EDIT_BYTES)
     if not bench.may_read(file) or not tokens.fits(old, bench.result_tokens):
         raise ToolError(f"{path} cannot be rewritten whole. Change it with a command.")
-    return old
+    return bench.mask(old)
 
 
 def _code(answer: str, old: str) -> str:

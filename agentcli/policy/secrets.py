@@ -20,6 +20,14 @@ _NAMES = re.compile(
     re.VERBOSE,
 )
 _SAMPLES = {"example", "examples", "sample", "template", "tpl", "dist", "defaults", "schema", "pub"}
+_PUBLIC = {
+    "cacert.pem",
+    "ca-bundle.pem",
+    "cert.pem",
+    "chain.pem",
+    "fullchain.pem",
+    "roots.pem",
+}  # certificates
 _PLACES = re.compile(
     r"""/(\.ssh/(?!(config|known_hosts|authorized_keys)$) | \.gnupg/ | \.azure/ | \.config/gcloud/
     | \.aws/(credentials$|sso/|cli/) | \.kube/config$ | \.docker/config\.json$ | gh/hosts\.yml$
@@ -33,6 +41,8 @@ _MARKER_KEY = os.urandom(16)
 def is_secret_path(path: Path) -> bool:
     """Judged by the name alone: the file is not opened, and links are not resolved."""
     name = path.name.lower()
+    if name in _PUBLIC:
+        return False
     if not _SAMPLES.isdisjoint(re.split(r"[._-]", name)[1:]) or name.removesuffix(".env") in _SAMPLES:
         return False
     whole = path.as_posix().lower()

@@ -32,6 +32,10 @@ class Folders:
         return self.data / "chats"
 
     @property
+    def snapshots(self) -> Path:
+        return self.data / "snapshots"
+
+    @property
     def models(self) -> Path:
         return self.cache / "models"
 

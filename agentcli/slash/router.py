@@ -8,7 +8,20 @@ from agentcli.agent import mentions
 from agentcli.agent.loop import run_turn
 from agentcli.agent.turn import Ending, Turn
 from agentcli.errors import UsageError
-from agentcli.slash import aside, chats, controls, doctor, models, prompted, sharing, stats, trusting, window
+from agentcli.slash import (
+    aside,
+    chats,
+    controls,
+    doctor,
+    models,
+    permissions,
+    prompted,
+    rewind,
+    sharing,
+    stats,
+    trusting,
+    window,
+)
 from agentcli.slash.command import SlashCommand, command
 from agentcli.slash.host import Host
 from agentcli.slash.tables import columns
@@ -27,11 +40,14 @@ async def show_help(host: Host, text: str, turn: Turn) -> Ending:
 BUILT_IN = (
     *prompted.BUILT_IN,
     aside.btw,
+    rewind.rewind,
+    rewind.redo,
     *window.COMMANDS,
     *controls.COMMANDS,
     models.model,
     *sharing.COMMANDS,
     *chats.COMMANDS,
+    permissions.permissions,
     stats.stats,
     trusting.trust,
     doctor.doctor,

@@ -28,9 +28,9 @@ class Approver:
         if decision.verdict == "allow":
             return Answer("yes")
         if decision.verdict == "deny":
-            return _refusal(f"refused: {decision.reason}.", decision.reason)
+            return refusal(f"refused: {decision.reason}.", decision.reason)
         approval = replace(self._question(intent, decision, project), rule=decision.rule, flag=decision.flag)
-        answer = await channel.approve(approval)
+        answer = await channel.approve(replace(approval, for_model=not isinstance(intent, Deed)))
         if answer.verdict == "always" and approval.rule:
             self._save(approval.rule, channel)
         if answer.approved:
@@ -38,9 +38,9 @@ class Approver:
         if answer.verdict == "nobody":
             fix = f" {approval.flag} would allow it." if approval.flag else ""
             channel.emit(Notice(f"Refused, with nobody to ask: {approval.title}{fix}", "warning"))
-            return _refusal(f"refused: this needs an approval, and nobody can give one.{fix}", "not approved")
+            return refusal(f"refused: this needs an approval, and nobody can give one.{fix}", "not approved")
         said = f" They said: {answer.reason}" if answer.reason else ""
-        return _refusal(f"the user declined this.{said}", "declined")
+        return refusal(f"the user declined this.{said}", "declined")
 
     def _question(self, intent: Intent | None, decision: Decision, project: Project) -> Approval:
         why = f" ({decision.reason})" if decision.reason else ""
@@ -86,5 +86,5 @@ def diff(change: Change, project: Project) -> str:
     return "".join(changes.diff(file, project.show(file.path)) for file in change.files)
 
 
-def _refusal(message: str, summary: str) -> Result:
+def refusal(message: str, summary: str) -> Result:
     return Result(f"Error: {message} Do not try it again.", ok=False, summary=summary, refused=True)

@@ -1,0 +1,137 @@
+"""Carrying out an intent that was allowed, with a snapshot around whatever can change files."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import AsyncExitStack, ExitStack
+from dataclasses import dataclass, field, replace
+
+from agentcli.events import Answer, Approval, CallOutput, Channel, Notice
+from agentcli.messages import Call, Result
+from agentcli.policy.decision import Decision
+from agentcli.policy.intents import Act, Change, Command, Deed, Intent, Read
+from agentcli.policy.policy import Policy
+from agentcli.tools.approving import Approver, diff, refusal
+from agentcli.tools.core.commands import report
+from agentcli.tools.workbench import Workbench
+from agentcli.workspace import changes
+from agentcli.workspace.process import Finished
+from agentcli.workspace.sandbox import Cell
+from agentcli.workspace.shell import Shell
+from agentcli.workspace.snapshots.recorder import Record, Recorder
+from agentcli.workspace.snapshots.store import SnapshotError
+
+_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Job:
+    """One call on its way through."""
+
+    call: Call
+    bench: Workbench
+    channel: Channel
+    by_user: bool = False
+    decisions: list[str] = field(default_factory=list)  # for the audit log
+
+
+class Runner:
+    def __init__(self, policy: Policy, shell: Shell, recorder: Recorder) -> None:
+        self.shell = shell
+        self._policy = policy
+        self._recorder = recorder
+        self._approver = Approver(policy, shell)
+        self._warned_of: set[str] = set()
+
+    async def settle(self, job: Job, decision: Decision, intent: Intent | None) -> Answer | Result:
+        """Every decision passes here: the screening, the intent's, and any about leaving the sandbox."""
+        job.decisions.append(decision.verdict + (f" ({decision.reason})" if decision.reason else ""))
+        answer = await self._approver.settle(decision, intent, job.bench.project, job.channel)
+        if decision.verdict == "ask":
+            job.decisions[-1] += f": {answer.verdict if isinstance(answer, Answer) else answer.summary}"
+        return answer
+
+    async def carry_out(self, job: Job, intent: Intent, decision: Decision, answer: Answer) -> Result:
+        match intent:
+            case Read():
+                return await asyncio.to_thread(intent.perform)
+            case Act():
+                return await intent.perform(job.channel)
+            case Deed():
+                return await intent.perform(answer, job.channel)
+            case Change():
+                return await self._write(job, intent)
+            case Command():
+                return await self._command(job, intent, decision)
+
+    async def _write(self, job: Job, change: Change) -> Result:
+        with ExitStack() as recording:
+            try:
+                recording.enter_context(self._recorder.editing(change.files))
+            except SnapshotError as error:
+                if refused := await _unless_accepted(error, job.channel):
+                    return refused
+            # Not in a thread: a cancellation must not fall between the write and its record.
+            changes.apply(change.files)
+        return replace(change.result, diff=diff(change, job.bench.project))
+
+    async def _command(self, job: Job, command: Command, decision: Decision) -> Result:
+        record = Record()
+        async with AsyncExitStack() as recording:
+            try:
+                if not (decision.read_only or job.by_user):  # what the user ran is their own work
+                    record = await recording.enter_async_context(self._recorder.command())
+            except SnapshotError as error:
+                if refused := await _unless_accepted(error, job.channel):
+                    return refused
+            if decision.sandboxed:
+                result = await self._in_sandbox(job, command)
+            else:
+                result = report(await self._execute(job, command, variables=decision.variables), self.shell)
+        if missed := [what for what in record.missed if what not in self._warned_of]:
+            self._warned_of.update(missed)
+            more = f" and {len(missed) - _NAMED} more" if len(missed) > _NAMED else ""
+            job.channel.emit(
+                Notice(f"/rewind cannot take back {', '.join(missed[:_NAMED])}{more}.", "warning")
+            )
+        return replace(result, changed=record.changed)
+
+    async def _in_sandbox(self, job: Job, command: Command) -> Result:
+        sandbox, shell = self._policy.sandbox, self.shell
+        limits = await asyncio.to_thread(sandbox.survey)
+        before = shell.folder, dict(shell.environment)
+        with sandbox.cell(shell.folder, limits) as cell:
+            finished = await self._execute(job, command, cell=cell)
+        if not sandbox.stopped(finished):
+            return report(finished, shell)
+        shell.folder, shell.environment = before  # a second run must start where the first did
+        decision = await asyncio.to_thread(self._policy.decide_outside, command, shell)
+        if isinstance(refused := await self.settle(job, decision, command), Result):
+            told = f"{report(finished, shell).text}\nThe sandbox stopped it. To run it outside: "
+            return replace(refused, text=told + refused.text.removeprefix("Error: "))
+        return report(await self._execute(job, command, variables=decision.variables), shell)
+
+    async def _execute(
+        self,
+        job: Job,
+        command: Command,
+        *,
+        variables: Mapping[str, str] | None = None,
+        cell: Cell | None = None,
+    ) -> Finished:
+        return await self.shell.run(
+            command.text,
+            timeout=command.timeout,
+            on_output=lambda text: job.channel.emit(CallOutput(job.call.id, text)),
+            variables=variables,
+            cell=cell,
+        )
+
+
+async def _unless_accepted(error: SnapshotError, channel: Channel) -> Result | None:
+    """Only a person can accept a change that cannot be taken back; --yes does not."""
+    channel.emit(Notice(str(error), "warning"))
+    if (
+        await channel.approve(Approval("Go ahead, though /rewind will not be able to take it back?"))
+    ).approved:
+        return None
+    return refusal(f"nothing was done, because it could not have been undone. {error}", "no snapshot")
