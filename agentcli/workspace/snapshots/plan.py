@@ -17,7 +17,7 @@ from agentcli.workspace.snapshots.states import (
     is_cache,
     observe,
 )
-from agentcli.workspace.snapshots.timeline import CHANGED_SINCE, Aim
+from agentcli.workspace.snapshots.timeline import Aim
 
 GONE = "its saved copy is gone or damaged"
 _NEW_FOLDER = State("folder", 0o755)
@@ -64,7 +64,7 @@ class _Planner:
             return
         # Where case does not count, `a` seems to be there after `mv a A`.
         now = ABSENT if respelt and not self._spelt_so(place) else observe(place, digest_of)
-        doubt = aim.doubt if now == aim.expected else CHANGED_SINCE
+        doubt = aim.doubt_of(now)
         if now == aim.target:
             return
         if obstacle := self._obstacle(aim, now):

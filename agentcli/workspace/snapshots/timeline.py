@@ -14,6 +14,7 @@ from agentcli.workspace.snapshots.journal import Step
 from agentcli.workspace.snapshots.states import Change, State, is_cache
 
 CHANGED_SINCE = "changed since, and not by this chat"
+_CARRIED = "it may hold your edits, moved here from another file"
 _UNSURE = "changed during or after a command that was cut off"
 
 
@@ -25,10 +26,12 @@ class Aim:
     precious: bool = False  # `target` is work that the user insisted on overwriting
     _doubts: dict[State, str] = field(default_factory=dict)  # of the states that it has been in
 
+    def doubt_of(self, found: State) -> str:
+        """Why what was found at the path may hold somebody else's work."""
+        return self.doubt if found == self.expected else "" if found == self.target else CHANGED_SINCE
+
     def follow(self, change: Change, step: Step) -> None:
-        if change.before != self.expected:
-            self.doubt = "" if change.before == self.target else CHANGED_SINCE
-        self._doubts[change.before] = self.doubt
+        self.doubt = self._doubts[change.before] = self.doubt_of(change.before)
         if change.after == self.target:
             self.doubt = ""
         elif step.kind in ("rewind", "redo"):
@@ -48,9 +51,21 @@ def since(steps: Sequence[Step], chat: Chat, message: str) -> Sequence[Step]:
 def aims(steps: Iterable[Step], project: Project) -> dict[str, Aim]:
     """What takes these steps back."""
     found: dict[str, Aim] = {}
+    theirs: set[str] = set()  # digests of contents that may be somebody else's work
     for step in steps:
-        for change in _changes(step, project):
-            found.setdefault(change.path, Aim(change.before, change.before)).follow(change, step)
+        changes = [(c, found.setdefault(c.path, Aim(c.before, c.before))) for c in _changes(step, project)]
+        taken = [c for c, aim in changes if c.before.kind == "file" and aim.doubt_of(c.before)]
+        theirs.update(change.before.data for change in taken)
+        # Their file may have been moved, and edited on the way, to any path that this command wrote.
+        moved = step.kind == "command" and any(change.after.kind != "file" for change in taken)
+        for change, aim in changes:
+            aim.follow(change, step)
+            copied = change.after.data in theirs
+            if (moved or copied) and change.after.kind == "file" and change.after != aim.target:
+                aim.doubt = aim.doubt or _CARRIED
+    for aim in found.values():
+        if aim.expected.kind == "file" and aim.expected.data in theirs:
+            aim.doubt = aim.doubt or _CARRIED
     return {path: aim for path, aim in found.items() if aim.target != aim.expected}
 
 
@@ -121,7 +136,7 @@ def _overwritten(step: Step) -> list[Change]:
 
 def _joined(first: Step, second: Step) -> Step | None:
     """One rewind, when the second only finished the first."""
-    if first.complete or (first.target, first.root) != (second.target, second.root):
+    if first.complete or not second.changes or (first.target, first.root) != (second.target, second.root):
         return None
     joined = {change.path: change for change in first.changes}
     for change in second.changes:

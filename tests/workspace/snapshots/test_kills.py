@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -14,21 +15,25 @@ import pytest
 from tests.support.rewinding import Rig, contents, write
 
 FILES = {"a": "a", "b": "b", "d/c": "c", "swap": "s"}
-COMMAND = "echo agent >> b; rm -r d swap; mkdir swap; echo agent > swap/in; ln -s a link"
+COMMAND = "echo agent >> b; rm -r d swap; mkdir swap; echo agent > swap/in; ln -s a link; echo done"
 WATCHED = ("snapshots", "changes.py", "private.py")
 
 
-async def work(rig):
+async def work(rig, next_phase):
     rig.edit("a", b"agent")
     rig.edit("new/f", b"agent")
-    await rig.run(COMMAND)
-    await rig.slash("/rewind 1 files")
-    await rig.slash("/redo")
+    next_phase()
+    await rig.run(COMMAND, on_output=lambda text: next_phase())
+    for text in ("/rewind 1 files", "/redo"):
+        next_phase()
+        await rig.slash(text)
+    next_phase()
+    await rig.run("true")  # the count varies a little with the clock, so leave lines to spare
 
 
 def lines_until_killed(folder, data, chat_id, limit):
-    """Runs `work`, and dies at the `limit`th line. Returns how many there were if it lives."""
-    count = 0
+    """Runs `work`, and dies at the `limit`th line. If it lives, it returns where each phase ended."""
+    count, ends = 0, []
 
     def trace(frame, event, argument):
         nonlocal count
@@ -42,8 +47,8 @@ def lines_until_killed(folder, data, chat_id, limit):
     rig = Rig(folder, data, chat_id)
     threading.settrace(trace)
     sys.settrace(trace)
-    asyncio.run(work(rig))
-    return count
+    asyncio.run(work(rig, lambda: ends.append(count)))
+    return ends
 
 
 def serve_forks():
@@ -54,7 +59,7 @@ def serve_forks():
             print("killed" if os.waitpid(child, 0)[1] == signal.SIGKILL else "lived", flush=True)
         else:
             try:
-                print(lines_until_killed(Path(folder), Path(data), chat_id, int(limit)), flush=True)
+                print(*lines_until_killed(Path(folder), Path(data), chat_id, int(limit)), flush=True)
             finally:
                 os._exit(0)
 
@@ -77,10 +82,9 @@ async def test_after_a_kill_at_any_point_a_rewind_loses_nothing_and_can_finish(r
             print(folder, rig.data, rig.chat.id, limit, sep="\t", file=forks.stdin, flush=True)
             return rig, folder, original, forks.stdout.readline().strip()
 
-        lines = int(run("whole", 0)[3])
+        phases = list(pairwise([1, *map(int, run("whole", 0)[3].split())]))
         assert forks.stdout.readline() == "lived\n"
-        # The count varies a little with the clock, so stop short of the end.
-        for limit in chance.sample(range(1, int(lines * 0.9)), 20):
+        for limit in [line for phase in phases for line in chance.sample(range(*phase), 5)]:
             rig, folder, original, fate = run(str(limit), limit)
             assert fate == "killed"
             mine = {name: b"user" for name in ("a", "b", "mine") if chance.random() < 0.3}

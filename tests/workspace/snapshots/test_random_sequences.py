@@ -4,6 +4,7 @@ The model knows nothing of journals: it holds whole pictures of the folder, and 
 """
 
 import random
+import re
 
 import pytest
 
@@ -14,6 +15,7 @@ PATHS = ("a", "b", "d", "d/a", "d/e", "d/e/f")
 COMMANDS = (
     "echo {mark} > {p}",
     "echo {mark} >> {p}",
+    "echo {mark} | tee -a {p} {q}",
     "rm -rf {p}",
     "mv {p} {q}",
     "rm -rf {p}; mkdir -p {p}",
@@ -22,11 +24,20 @@ COMMANDS = (
 )
 
 
+def marks_in(picture):
+    """The user's writings, wherever they are."""
+    return set(
+        re.findall(rb"\d{4}u", b" ".join(data for kind, _, data in picture.values() if kind == "file"))
+    )
+
+
 class Model:
     def __init__(self, rig, folder, seed):
         self.rig, self.folder, self.random = rig, folder, random.Random(seed)
         self.messages = []  # for each: the folder just before it, and the paths the user has changed since
         self.mine = {}  # what the user wrote, and the agent was not since told to change
+        self.written_since = []  # for each message, the marks that the user has written since
+        self.unfinished = set()  # the numbers of rewinds that left something
         self.marks = 0
 
     def mark(self):
@@ -35,6 +46,7 @@ class Model:
 
     async def message(self):
         self.messages.append((contents(self.folder), set()))
+        self.written_since.append(set())
         self.rig.say()
 
     async def agent(self):
@@ -60,6 +72,8 @@ class Model:
             return
         now = contents(self.folder)
         self.mine[path] = now[path]
+        for marks in self.written_since:
+            marks.add(now[path][2])
         for _, touched in self.messages:
             touched |= {path for path in now if now[path] != before.get(path)}
 
@@ -82,32 +96,36 @@ class Model:
             assert (outcome.exit_code, now) == (0, then), outcome.answer
         else:
             wrong = {path for path in now | then if now.get(path) != then.get(path)}
-            assert outcome.exit_code == 1 or wrong <= touched
+            on_the_way = {path for path in PATHS if any(inner.startswith(path + "/") for inner in touched)}
+            assert outcome.exit_code == 1 or wrong <= touched | on_the_way
         overwritten = [
             path for path, state in self.mine.items() if path in touched and now.get(path) != state
         ]
         assert force or not overwritten
+        assert force or marks_in(before) & self.written_since[number - 1] <= marks_in(now), outcome.answer
         if (now != before or scope != "files") and (overwritten or self.random.random() < 0.4):
-            await self.redo(before)
+            # A rewind that finishes an earlier one is redone together with it.
+            await self.redo(before, overwritten if number in self.unfinished else before | now)
         elif scope != "files":
-            del self.messages[number - 1 :]
+            del self.messages[number - 1 :], self.written_since[number - 1 :]
+        self.unfinished |= {number} if outcome.exit_code else set()
         now = contents(self.folder)
         for _, touched in self.messages:  # a rewind that met the user's work leaves a mixture
             touched |= {path for path in now | before if touched and now.get(path) != before.get(path)}
         self.mine = {path: state for path, state in self.mine.items() if now.get(path) == state}
 
-    async def redo(self, expected):
-        outcome = await self.rig.slash("/redo")
-        if contents(self.folder) != expected or len(self.rig.said) != len(self.messages):
-            pytest.fail(f"/redo did not return to {expected}: {outcome}")
+    async def redo(self, expected, paths):
+        outcome, now = await self.rig.slash("/redo"), contents(self.folder)
+        assert [path for path in paths if now.get(path) != expected.get(path)] == [], outcome.answer
+        assert len(self.rig.said) == len(self.messages)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(16))
 async def test_no_sequence_loses_a_byte_that_the_user_wrote(rigs, folder, seed):
     model = Model(rigs(), folder, seed)
     await model.user()
     await model.message()
     # Without the user, every rewind must be exact.
-    weights = {model.agent: 6, model.message: 3, model.rewind: 3, model.restart: 1, model.user: seed % 3}
+    weights = {model.agent: 6, model.message: 3, model.rewind: 3, model.restart: 1, model.user: seed % 4 * 2}
     for action in model.random.choices(list(weights), list(weights.values()), k=40):
         await action()

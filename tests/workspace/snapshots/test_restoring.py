@@ -123,6 +123,16 @@ async def test_anothers_change_is_left_until_the_user_insists_and_redo_returns_i
     assert contents(folder)["a"] == theirs["a"]
 
 
+@pytest.mark.parametrize("commands", [["mv a b"], ["mv a b; echo more >> b"], ["cp a b", "rm a"]])
+async def test_the_users_edits_survive_in_the_file_that_the_agent_moved_them_to(rig, folder, commands):
+    rig.edit("a", b"agent")
+    write(folder, {"a": "mine"})
+    for command in commands:
+        await rig.run(command)
+    outcome = await rig.slash("/rewind 1")
+    assert outcome.exit_code == 1 and (folder / "b").read_text().startswith("mine")
+
+
 async def test_a_folder_stays_for_the_users_file_but_caches_are_not_worth_a_word(rig, folder):
     record = await rig.run("mkdir -p d pkg/sub/__pycache__; touch d/f pkg/sub/m.py pkg/sub/__pycache__/m.pyc")
     assert record.changed == ("d/f", "pkg/sub/m.py")
