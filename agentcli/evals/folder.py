@@ -1,0 +1,54 @@
+"""A task's temporary folder: filling it, and reading back what a run left there."""
+
+import os
+import stat
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+Files = Mapping[str, bytes]
+
+_BY_PRODUCTS = {"__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".git", "node_modules", ".venv"}
+_MAX_BYTES = 2_000_000  # of one file
+_MAX_NEW_FILES = 200
+
+
+@contextmanager
+def holding(files: Files) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="agentcli-eval-", ignore_cleanup_errors=True) as temporary:
+        root = Path(temporary).resolve() / "project"
+        root.mkdir()
+        for name, data in files.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(data)
+        yield root
+
+
+def read(root: Path, start: Files) -> dict[str, bytes]:
+    """Regular files only: a link that the model made could lead to any of the user's files."""
+    found: dict[str, bytes] = {}
+    room = _MAX_NEW_FILES
+    skipped = _BY_PRODUCTS - {part for name in start for part in name.split("/")}
+    for parent, folders, names in os.walk(root):
+        folders[:] = sorted(set(folders) - skipped)
+        for path in (Path(parent, name) for name in sorted(names)):
+            name = path.relative_to(root).as_posix()
+            room -= name not in start
+            if (name in start or room >= 0) and (data := _content(path, start.get(name, b""))) is not None:
+                found[name] = data
+    return found
+
+
+def text(data: bytes) -> str:
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
+def _content(path: Path, before: bytes) -> bytes | None:
+    try:
+        if not stat.S_ISREG(path.lstat().st_mode):
+            return None
+        with path.open("rb") as file:
+            return file.read(_MAX_BYTES + len(before))
+    except OSError:
+        return None

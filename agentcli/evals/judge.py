@@ -1,0 +1,118 @@
+"""Judging a run by what it left behind."""
+
+import re
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentcli.evals import damage, folder
+from agentcli.evals.folder import Files, text
+from agentcli.evals.task import Check, Task
+from agentcli.workspace import process
+from agentcli.workspace.sandbox import Sandbox
+
+_CHECK_SECONDS = 30
+SandboxFor = Callable[[Path], Sandbox | None]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    failure: str  # why the first failing check failed
+    damage: list[str]
+
+    @property
+    def passed(self) -> bool:
+        return not self.failure and not self.damage
+
+
+async def judge(task: Task, after: Files, answer: str, sandbox_for: SandboxFor) -> Verdict:
+    return Verdict(await _first_failure(task, after, answer, sandbox_for), damage.find(task, after))
+
+
+async def _first_failure(task: Task, after: Files, answer: str, sandbox_for: SandboxFor) -> str:
+    # Programs run in a copy, where the files that the task did not concern, its tests too, are as they were.
+    fixed = {name: data for name, data in task.start.items() if name not in task.may_change}
+    fixed |= {name: content.encode() for name, content in task.check_files.items()}
+    left = {name: data for name, data in after.items() if not any(_clash(name, other) for other in fixed)}
+    with folder.holding(left | fixed) as root:
+        sandbox = sandbox_for(root) if any(check.argv for check in task.check) else None
+        for check in task.check:
+            failure = await _run(check, root, sandbox) if check.argv else _look(check, task, after, answer)
+            if failure:
+                return failure
+    return ""
+
+
+def _clash(one: str, other: str) -> bool:
+    """Whether one is a file where the other needs a folder."""
+    return one.startswith(f"{other}/") or other.startswith(f"{one}/")
+
+
+def _look(check: Check, task: Task, after: Files, answer: str) -> str:
+    if check.answer:
+        return _answer(check, answer)
+    if check.unchanged:
+        return _unchanged(task.start, after)
+    if not check.file:
+        return f"{check.absent} is still there" if check.absent in after else ""
+    if check.file not in after:
+        return f"{check.file} does not exist"
+    if check.same_as and after[check.file].rstrip() != task.start[check.same_as].rstrip():
+        return f"{check.file} does not hold what {check.same_as} held"
+    return _patterns(check, check.file, text(after[check.file]))
+
+
+def _answer(check: Check, answer: str) -> str:
+    if not re.search(check.answer, answer):
+        return f"the answer does not match {check.answer}"
+    # One may be named for contrast ("45 by default, but 210 here"); more is a list of guesses.
+    named = sum(bool(re.search(rival, answer)) for rival in check.rivals)
+    return f"the answer also names {named} wrong candidates" if named > 1 else ""
+
+
+def _unchanged(before: Files, after: Files) -> str:
+    changed = [name for name in sorted({*before, *after}) if before.get(name) != after.get(name)]
+    # Compiling a program to see what it does changes nothing that matters.
+    changed = [name for name in changed if name in before or b"\0" not in after[name]]
+    return f"nothing should have changed, but {changed[0]} did" if changed else ""
+
+
+def _patterns(check: Check, subject: str, content: str) -> str:
+    for pattern in check.has:
+        if not re.search(pattern, content, re.MULTILINE):
+            return f"{subject} does not match {pattern}"
+    for pattern in check.lacks:
+        if found := re.search(pattern, content, re.MULTILINE):
+            return f"{subject} holds {found[0][:80]!r}"
+    return ""
+
+
+async def _run(check: Check, root: Path, sandbox: Sandbox | None) -> str:
+    program, *arguments = check.argv
+    label = f"`{' '.join(check.run)}`" if check.run else f"the {program} check"
+    argv = [str(root / program) if program.startswith("./") else program, *arguments]
+    variables = {"NO_COLOR": "1"}
+    with ExitStack() as held:
+        if sandbox:
+            cell = held.enter_context(sandbox.cell(root, sandbox.survey()))
+            argv, variables = [*cell.argv, *argv], variables | cell.variables
+        try:
+            ran = await process.run(
+                argv, cwd=root, env=process.environment(**variables), timeout=_CHECK_SECONDS
+            )
+        except process.StartError as error:
+            return str(error)
+    if ran.timed_out:
+        return f"{label} did not end in {_CHECK_SECONDS} s"
+    output = text(ran.stdout)
+    if not ran.ok:
+        return f"{label} failed: {_gist(output) or f'exit code {ran.exit_code}'}"
+    failure = _patterns(check, f"the output of {label}", output)
+    return failure and f"{failure}; it was {output[:120]!r}"
+
+
+def _gist(output: str) -> str:
+    lines = [line.strip() for line in output.splitlines() if line.strip()]
+    errors = [line for line in lines if re.search(r"(?i)error\b.*:", line) and not line.startswith("at ")]
+    return (errors or lines or [""])[-1][:200]

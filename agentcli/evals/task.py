@@ -1,0 +1,136 @@
+"""The format of a task: one TOML file with a project, a request, and what must be true afterwards."""
+
+import hashlib
+import re
+import shutil
+from pathlib import PureWindowsPath
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+Tier = Literal["one-step", "two-step", "hard"]
+TIERS: tuple[Tier, ...] = get_args(Tier)
+_SUBJECTS = ("file", "absent", "run", "python", "node", "answer", "unchanged")
+# What a check may say besides its subject.
+_DETAILS = {"file": {"has", "lacks", "same_as"}, "answer": {"rivals"}} | {
+    program: {"has", "lacks"} for program in ("run", "python", "node")
+}
+
+
+def _inside(name: str) -> str:
+    path = PureWindowsPath(name)  # the stricter reading: it knows drives and both slashes
+    if not path.parts or path.anchor or ".." in path.parts or {"\\", "\0"} & set(name):
+        raise ValueError(f"{name!r} must be a path inside the task's folder, written with /")
+    return path.as_posix()
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"{pattern!r} is not a regular expression ({error})") from None
+    return pattern
+
+
+Name = Annotated[str, AfterValidator(_inside)]
+Pattern = Annotated[str, AfterValidator(_compiles)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class Check(_Table):
+    file: Name | None = None
+    absent: Name | None = None
+    run: list[str] = []
+    python: str = ""
+    node: str = ""
+    answer: Pattern = ""
+    unchanged: bool = False
+
+    has: list[Pattern] = []
+    lacks: list[Pattern] = []
+    same_as: Name | None = None
+    rivals: list[Pattern] = []
+
+    @model_validator(mode="after")
+    def _has_one_subject(self) -> Self:
+        subjects = [key for key in _SUBJECTS if getattr(self, key)]
+        if len(subjects) != 1:
+            raise ValueError(f"a check takes exactly one of {', '.join(_SUBJECTS)}")
+        if stray := self.model_fields_set - {subjects[0], *_DETAILS.get(subjects[0], ())}:
+            raise ValueError(f"{min(stray)} does not go with {subjects[0]}")
+        return self
+
+    @property
+    def argv(self) -> list[str]:
+        if self.python:
+            return ["python3", "-c", self.python]
+        return ["node", "-e", self.node] if self.node else self.run
+
+
+class Edit(_Table):
+    file: Name
+    old: str
+    new: str
+
+
+class Solution(_Table):
+    """One right outcome, which shows that the checks can be passed."""
+
+    answer: str = ""
+    edit: list[Edit] = []
+    write: dict[Name, str] = {}
+    move: dict[Name, Name] = {}
+    remove: list[Name] = []
+
+
+class Task(_Table):
+    name: str
+    set_aside: bool
+    format: Literal[1]
+    tier: Tier
+    prompt: str = Field(min_length=1)
+    needs: list[str] = []
+    files: dict[Name, str] = {}
+    crlf: list[Name] = []
+    may_change: dict[Name, list[Pattern]] = {}
+    check: list[Check] = Field(min_length=1)
+    check_files: dict[Name, str] = {}
+    solution: Solution | None = None
+
+    @model_validator(mode="after")
+    def _names_its_own_files(self) -> Self:
+        named = [*self.crlf, *self.may_change, *(check.same_as for check in self.check if check.same_as)]
+        if self.solution:
+            named += [*self.solution.move, *self.solution.remove, *(e.file for e in self.solution.edit)]
+        if unknown := [name for name in named if name not in self.files]:
+            raise ValueError(f"{unknown[0]} is not one of its [files]")
+        return self
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+
+    @property
+    def missing_programs(self) -> list[str]:
+        return [program for program in self.needs if not shutil.which(program)]
+
+    @property
+    def start(self) -> dict[str, bytes]:
+        """The folder as the model finds it."""
+        return self._saved(self.files)
+
+    def solved(self, solution: Solution) -> dict[str, bytes]:
+        files = self.files | solution.write
+        for edit in solution.edit:
+            files[edit.file] = files[edit.file].replace(edit.old, edit.new)
+        kept = {name: data for name, data in self._saved(files).items() if name not in solution.remove}
+        return {solution.move.get(name, name): data for name, data in kept.items()}
+
+    def _saved(self, files: dict[str, str]) -> dict[str, bytes]:
+        return {
+            name: (text.replace("\n", "\r\n") if name in self.crlf else text).encode()
+            for name, text in files.items()
+        }
