@@ -195,6 +195,3 @@ def _rows(session: Session, steps: Sequence[Step]) -> list[tuple[str, str, str]]
 def _text(entry: Entry) -> str:
     assert isinstance(entry.item, UserMessage)
     return entry.item.text
-
-
-COMMANDS = (rewind, redo)

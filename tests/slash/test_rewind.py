@@ -1,0 +1,21 @@
+from tests.support.scripted import call
+
+
+def test_a_script_rewinds_and_redoes_a_turn(cli, server, folder):
+    (folder / "old.txt").write_text("mine")
+    server.script(
+        call("write_file", path="new.txt", content="x"), call("run_command", command="rm old.txt"), "Done."
+    )
+    assert cli("-p", "--yes", "--output", "json", "Go").json["files_changed"] == ["new.txt", "old.txt"]
+    assert cli("-c", "-p", "/rewind").out == "1  Go  new.txt, old.txt\n"
+    for text, left in [("/rewind 1", "old.txt"), ("/redo", "new.txt")]:
+        assert cli("-c", "-p", text).code == 0
+        assert [path.name for path in folder.iterdir()] == [left]
+    assert cli("-c", "-p", "/rewind 9").code == 1
+
+
+async def test_the_model_does_not_see_what_was_taken_back(chat, server):
+    server.script("One.", "Two.", "Three.")
+    for text in ("first", "regretted", "/rewind 2", "third"):
+        assert (await chat.say(text)).exit_code == 0
+    assert "first" in server.sent() and "regretted" not in server.sent()
