@@ -60,6 +60,7 @@ class Result:
     summary: str = ""
     diff: str = ""
     refused: bool = False
+    acted: bool = False  # a command ran that may have changed more than files
     changed: tuple[str, ...] = ()  # paths as the project shows them
     seen: dict[str, str] = field(default_factory=dict)  # path -> fingerprint of what the model now knows
 

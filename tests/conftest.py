@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -25,6 +26,10 @@ def private_environment(tmp_path_factory, monkeypatch):
     (private / "gitconfig").write_text(
         "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
     )
+    # Downloaded models stay where they are.
+    monkeypatch.setenv("XDG_CACHE_HOME", os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"))
+    (private / "home").mkdir()
+    monkeypatch.setenv("HOME", str(private / "home"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(private / "gitconfig"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("AGENTCLI_HOME", str(private / "agentcli"))

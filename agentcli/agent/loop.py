@@ -7,11 +7,13 @@ from agentcli.agent.guards import Guards, Objection
 from agentcli.agent.guide import Guide
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Ending, Turn
+from agentcli.agent.verifying import Verifier
 from agentcli.events import Approval, Notice, Status, Steered
 from agentcli.messages import Call, Note, ToolMessage, UserMessage
 from agentcli.model.client import Model
 from agentcli.model.faults import Fault, Kind
 from agentcli.model.prompt import Reply
+from agentcli.tools.repair import repaired
 
 _MAX_OVERFLOWS = 4  # in a row
 
@@ -36,7 +38,8 @@ class _Loop:
         self.model = model
         self.turn = turn
         self.answer = ""  # joined from its parts, when the length limit cut it
-        self.guards = Guards()
+        self.guards = Guards(message.text, active=session.config.settings.guards)
+        self.verifier = Verifier(session, message.text)
         self.guide = Guide(session, model, self._hear(message))
 
     async def run(self) -> Ending:
@@ -61,13 +64,15 @@ class _Loop:
         calls = reply.message.calls
         self.answer = "" if calls else self.answer + reply.message.text
         objection = await self._run(calls) if calls else self.guards.after_answer(reply)
+        if not calls and not objection and not self.turn.steering:
+            objection = await self.verifier.check(self.turn)
         if objection and objection.stop:
             return Ending(Status.UNFINISHED, self.answer, objection.stop, syntax=None)
         if objection:
             self.chat.append(Note(objection.nudge, goes_on=True))
         elif not calls and not self.turn.steering:
             return Ending(Status.DONE, self.answer, syntax=None)
-        if not reply.cut_off:
+        if reply.runaway or not reply.cut_off:
             self.answer = ""
         return None
 
@@ -86,6 +91,11 @@ class _Loop:
         reply = await self._reply_that_fits()
         if self.model.protocol == "json":
             reply = await self.guide.complete(reply, self.turn)
+        if self.session.config.settings.repairs:
+            calls = (
+                repaired(call, self.session.toolbox, self.session.project) for call in reply.message.calls
+            )
+            reply = replace(reply, message=replace(reply.message, calls=tuple(calls)))
         self.turn.steps += 1
         self.chat.append(reply.message)
         return reply
@@ -112,6 +122,7 @@ class _Loop:
             result = await self.session.dispatcher.run(call, self.session.workbench(), self.turn)
             self.chat.append(ToolMessage(call.id, call.name, result))
             self.guide.record(call, result)
+            self.verifier.record(call, result)
             touched += [*result.seen, *result.changed]
             objection = self.guards.after_call(call, result) or objection
             if objection and objection.stop:

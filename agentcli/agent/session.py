@@ -77,6 +77,7 @@ class Session:
             self.view.seen,
             self.policy.may_read,
             chat=self,
+            repairs=settings.repairs,
             mask=partial(secrets.mask, known=[settings.api_key] if settings.api_key else []),
         )
 

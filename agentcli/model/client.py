@@ -7,7 +7,7 @@ from contextlib import aclosing, suppress
 from dataclasses import replace
 
 from agentcli.events import Channel, Notice, Progress, ReplyFinished, RequestStarted
-from agentcli.messages import Json, Usage
+from agentcli.messages import AssistantMessage, Json, Usage
 from agentcli.model import choice, retrying
 from agentcli.model.faults import Fault, Kind
 from agentcli.model.meter import Meter, Size
@@ -16,6 +16,7 @@ from agentcli.model.protocols import PROTOCOLS
 from agentcli.model.protocols.base import PlainReader
 from agentcli.model.reception import Reception
 from agentcli.model.retrying import Patience
+from agentcli.model.runaway import Runaway, without_repeats
 from agentcli.model.servers import ModelInfo, Server
 from agentcli.model.transport import Transport
 from agentcli.settings.schema import Settings, Tuning
@@ -112,19 +113,23 @@ class Model:
         reader = PROTOCOLS[self.protocol].reader(prompt.tools) if prompt.tools else PlainReader()
         reception = Reception(reader, channel.emit, prompt.quiet)
         started = time.monotonic()
-        await self._receive(self._body(request, prompt, size), reception)
+        watch = Runaway(writing_a_file=prompt.aside) if self._settings.guards else None
+        ran_away = await self._receive(self._body(request, prompt, size), reception, watch)
         usage = reception.stream.usage
         if usage and self.meter.was_cut(size, usage.prompt_tokens):
             read = usage.prompt_tokens
             cause = f"The server cut the prompt in silence, from about {size.total:,} tokens to {read:,}"
             raise Fault(Kind.OVERFLOW, cause, window=max(read, self.meter.largest_read))
         reply = reception.finish()
+        if ran_away:
+            reply = Reply(AssistantMessage(without_repeats(reply.message.text)), cut_off=True, runaway=True)
         if "tools" in request and not reply.message.calls:
             self._check_tools_were_read(size, reply.message.usage)
         self._account(reception, prompt, size, started, channel)
         return reply
 
-    async def _receive(self, body: Json, reception: Reception) -> None:
+    async def _receive(self, body: Json, reception: Reception, watch: Runaway | None) -> bool:
+        """Whether the reply had to be stopped."""
         stall = self._settings.stall_seconds * (1 if self.server.streams_calls else _SILENT_CALLS)
         clock = asyncio.get_running_loop().time
         # No limit until the first token: a prefill can be silent for many minutes.
@@ -132,12 +137,16 @@ class Model:
             async with asyncio.timeout(None) as limit, aclosing(self._transport.chunks(body)) as chunks:
                 async for chunk in chunks:
                     reception.feed(chunk)
+                    if watch and watch.noticed_in(chunk):
+                        reception.stream.finish_reason = "length"
+                        return True
                     if reception.first_token_at or reception.stream.finish_reason:
                         limit.reschedule(
                             clock() + (_LAST_WORDS_SECONDS if reception.stream.finish_reason else stall)
                         )
         if reception.stream.finish_reason is None:
             raise Fault(Kind.DROPPED, "The server's reply ended before it was finished")
+        return False
 
     async def _recover(self, fault: Fault, prompt: Prompt, patience: Patience, channel: Channel) -> None:
         """Return when the request should be sent again; else raise the fault."""

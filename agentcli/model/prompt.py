@@ -25,3 +25,4 @@ class Prompt:
 class Reply:
     message: AssistantMessage
     cut_off: bool = False  # by the length limit
+    runaway: bool = False  # stopped by us, because it only repeated itself

@@ -8,6 +8,7 @@ from agentcli import tokens
 from agentcli.agent.loop import run_turn
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Ending, Turn
+from agentcli.agent.verifying import TEST_SECONDS, from_the_root
 from agentcli.events import Status
 from agentcli.messages import AssistantMessage, Call, Note, Result, UserMessage
 from agentcli.policy import secrets
@@ -15,7 +16,6 @@ from agentcli.slash import templates
 from agentcli.tools import fitting
 from agentcli.workspace import checks
 
-_SECONDS = 600
 _FAILURE = re.compile(r"(?m)^(?:E  |FAIL|ERROR|not ok|--- FAIL|\w*Error\b|error\b).*")
 _NOT_FOUND = (
     "No tests were found. /test knows scripts/test, make, package.json, Cargo, Go, Maven, Gradle, CMake, "
@@ -50,7 +50,9 @@ async def run(session: Session, text: str, turn: Turn) -> Ending:
 
 
 async def _run_tests(session: Session, check: checks.Check, arguments: list[str], turn: Turn) -> Result:
-    call = Call("run_command", {"command": check.line(arguments), "timeout": _SECONDS})
+    call = Call(
+        "run_command", {"command": from_the_root(session, check).line(arguments), "timeout": TEST_SECONDS}
+    )
     return await session.dispatcher.run(call, session.workbench(), turn)
 
 

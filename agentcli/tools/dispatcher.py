@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from agentcli.errors import AgentError, ToolError
 from agentcli.events import CallFinished, CallStarted, Channel
@@ -28,6 +29,11 @@ class Dispatcher:
         self._policy = policy
         self._runner = runner
         self._audit = audit
+
+    @property
+    def folder(self) -> Path:
+        """Where the next command will start."""
+        return self._runner.shell.folder
 
     async def run(
         self,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass, field, replace
 
-from agentcli.events import Answer, Approval, CallOutput, Channel, Notice
+from agentcli.events import Answer, Approval, CallOutput, Channel, Notice, Progress
 from agentcli.messages import Call, Result
 from agentcli.policy.decision import Decision
 from agentcli.policy.intents import Act, Change, Command, Deed, Intent, Read
@@ -68,7 +68,7 @@ class Runner:
             try:
                 recording.enter_context(self._recorder.editing(change.files))
             except SnapshotError as error:
-                if refused := await _unless_accepted(error, job.channel):
+                if refused := await self._unless_accepted(error, job.channel):
                     return refused
             # Not in a thread: a cancellation must not fall between the write and its record.
             changes.apply(change.files)
@@ -79,9 +79,9 @@ class Runner:
         async with AsyncExitStack() as recording:
             try:
                 if not (decision.read_only or job.by_user):  # what the user ran is their own work
-                    record = await recording.enter_async_context(self._recorder.command())
+                    record = await self._start_recording(recording, job.channel)
             except SnapshotError as error:
-                if refused := await _unless_accepted(error, job.channel):
+                if refused := await self._unless_accepted(error, job.channel):
                     return refused
             if decision.sandboxed:
                 result = await self._in_sandbox(job, command)
@@ -93,7 +93,16 @@ class Runner:
             job.channel.emit(
                 Notice(f"/rewind cannot take back {', '.join(missed[:_NAMED])}{more}.", "warning")
             )
-        return replace(result, changed=record.changed)
+        return replace(result, changed=record.changed, acted=result.ok and not decision.read_only)
+
+    async def _start_recording(self, recording: AsyncExitStack, channel: Channel) -> Record:
+        slow = asyncio.get_running_loop().call_later(
+            1, channel.emit, Progress("Saving a snapshot for /rewind")
+        )
+        try:
+            return await recording.enter_async_context(self._recorder.command())
+        finally:
+            slow.cancel()
 
     async def _in_sandbox(self, job: Job, command: Command) -> Result:
         sandbox, shell = self._policy.sandbox, self.shell
@@ -126,12 +135,12 @@ class Runner:
             cell=cell,
         )
 
-
-async def _unless_accepted(error: SnapshotError, channel: Channel) -> Result | None:
-    """Only a person can accept a change that cannot be taken back; --yes does not."""
-    channel.emit(Notice(str(error), "warning"))
-    if (
-        await channel.approve(Approval("Go ahead, though /rewind will not be able to take it back?"))
-    ).approved:
-        return None
-    return refusal(f"nothing was done, because it could not have been undone. {error}", "no snapshot")
+    async def _unless_accepted(self, error: SnapshotError, channel: Channel) -> Result | None:
+        """Only a person can accept a change that cannot be taken back; --yes does not."""
+        channel.emit(Notice(str(error), "warning"))
+        if (
+            await channel.approve(Approval("Go ahead, though /rewind will not be able to take it back?"))
+        ).approved:
+            self._recorder.going_without()
+            return None
+        return refusal(f"nothing was done, because it could not have been undone. {error}", "no snapshot")

@@ -4,15 +4,11 @@ import pytest
 
 from agentcli.events import Status
 from agentcli.messages import UserMessage
-from agentcli.settings import layers
 from agentcli.slash.trusting import offer_trust, trust
-from agentcli.store.trust import accepted
 
 
 @pytest.fixture(autouse=True)
-def tool(folder, monkeypatch):
-    load = layers.load
-    monkeypatch.setattr(layers, "load", lambda *given, **named: load(*given[:3], accepted))
+def tool(folder):
     (folder / ".agentcli/tools").mkdir(parents=True)
     (folder / ".agentcli/config.toml").write_text('mode = "edit"\nmax_steps = 5')
     (folder / ".agentcli/tools/a.py").write_text("print(1)  # \u202e", encoding="utf-8")

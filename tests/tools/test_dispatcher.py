@@ -69,3 +69,12 @@ def test_with_no_snapshot_yes_does_not_let_a_change_through(cli, server, folder)
         call("write_file", path="a.txt", content="a"), call("run_command", command="touch b"), "Done."
     )
     assert cli("-p", "Go", "--yes").code == 4 and list(folder.iterdir()) == []
+
+
+async def test_a_change_accepted_without_a_snapshot_is_named_by_a_later_rewind(chat, server):
+    chat.session.config.folders.snapshots.write_text("a file in the way")
+    server.script(call("write_file", path="a.txt", content="a"), "Done.")
+    await chat.say("Go")
+    chat.session.config.folders.snapshots.unlink()
+    outcome = await chat.say("/rewind 1")
+    assert outcome.exit_code == 1 and "no snapshot could be saved" in f"{outcome.answer}{outcome.error}"

@@ -59,7 +59,7 @@ def is_among(option: str, known: str) -> bool:
 
 
 def _kinds(known: str) -> dict[str, str]:
-    kinds = {}
+    kinds: dict[str, str] = {}
     for dashes, names, kind in re.findall(r"(--?)([^\s:?]+)([:?]?)", known):
         kinds |= {dashes + name: kind for name in ([names] if dashes == "--" else names)}
     return kinds

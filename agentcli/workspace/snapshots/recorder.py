@@ -4,7 +4,7 @@ import asyncio
 import os
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -88,6 +88,14 @@ class Recorder:
         finally:
             pulses.cancel()
             await to_its_end(lambda: self._after(step, before, record))
+
+    def going_without(self) -> None:
+        """The user accepted a change with no snapshot, so a later rewind must not claim to be complete."""
+        step = self.step("command")
+        step.blind = "no snapshot could be saved"
+        with suppress(SnapshotError, OSError):
+            self._journal.begin(step)
+            self._journal.end(step, [])
 
     def history(self) -> Sequence[Step]:
         """Every step, once those that a kill cut short have been looked into."""

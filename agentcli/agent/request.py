@@ -1,0 +1,58 @@
+"""What code can tell of a request from its wording. It knows English; in doubt it says nothing."""
+
+import re
+
+_POLITE = re.compile(
+    r"^(?:\W|please|pls|kindly|hey|hi|ok(?:ay)?|now|also|then|just|quick(?:ly| one| question)?"
+    r"|(?:can|could|would|will) (?:you|u)(?: mind)?|i(?:'d| would) like (?:you )?to|i (?:want|need) (?:you )?to"
+    r"|we (?:need|have|want) to|let'?s|go ahead and)+",
+    re.IGNORECASE,
+)
+_ASKS = re.compile(
+    r"(?:what|whats|which|who|where|when|why|how|is|are|was|were|does|do|did|has|explain|describe|summari[sz]e"
+    r"|tell me|show me|remind me|find out|look up|count)\b",
+    re.IGNORECASE,
+)
+_CHANGES = re.compile(
+    r"(?:add|append|insert|create|make|write|save|put|change|set|update|bump|edit|replace|switch|turn|fix|correct"
+    r"|repair|implement|refactor|rename|move|copy|remove|delete|drop|increase|decrease|raise|lower|enable|disable"
+    r"|convert|extract|sort|document|comment|uncomment|get rid)(?:ing)?\b",
+    re.IGNORECASE,
+)
+_CLAUSE_END = re.compile(r"[.!?:;,](?:\s+|$)|\n+|\s[-–—]\s|\s(?:and then|and|then|so)\s")
+_FORBIDS = re.compile(
+    r"\b(?:don'?t|do not|without|no need to) (?:chang|edit|modif|touch|fix)\w* any", re.IGNORECASE
+)
+_TESTS_PASS = re.compile(
+    r"\b(?:tests?|specs?|suite|pytest|test_\w+\.py)\b[^.?!\n]{0,40}\b(?:pass(?:es|ing)?|green|succeeds?)\b"
+    r"|\bfix\b[^.?!\n]{0,30}\b(?:failing|broken|red) (?:\w+ )?tests?\b"
+    r"|\b(?:tests?|test_\w+\.py)\b[^.?!\n]{0,30}\b(?:fail(?:s|ing)?|red)\b.{0,200}\bfix\b",
+    re.IGNORECASE | re.DOTALL,
+)
+_READ = 2000  # characters at each end; the middle of a long message is pasted material
+
+
+def clauses(text: str) -> list[str]:
+    """The parts of a request, each without its courtesies."""
+    text = text if len(text) <= 2 * _READ else f"{text[:_READ]}\n{text[-_READ:]}"
+    return [bare for part in _CLAUSE_END.split(text) if (bare := _without_courtesies(part))]
+
+
+def wants_change(text: str) -> bool:
+    return any(_CHANGES.match(clause) for clause in clauses(text)) and not _FORBIDS.search(text[:_READ])
+
+
+def is_question(text: str) -> bool:
+    """It asks something, and asks for no change."""
+    return any(_ASKS.match(clause) for clause in clauses(text)) and not wants_change(text)
+
+
+def wants_passing_tests(text: str) -> bool:
+    return bool(_TESTS_PASS.search(text[: 2 * _READ])) and not is_question(text)
+
+
+def _without_courtesies(clause: str) -> str:
+    lead = _POLITE.match(clause)
+    # "history" does not start with "hi".
+    whole_words = lead and not (lead[0][-1:].isalnum() and clause[lead.end() : lead.end() + 1].isalnum())
+    return clause[lead.end() :] if lead and whole_words else clause.strip()
