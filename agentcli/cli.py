@@ -3,16 +3,19 @@
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from agentcli.errors import AgentError, UsageError
 from agentcli.terminal.arguments import Arguments, parse
 from agentcli.terminal.safe import visible
 
 if TYPE_CHECKING:
+    from agentcli.app import App
     from agentcli.settings.layers import Config
+    from agentcli.store.chats import Origin
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -45,7 +48,7 @@ def _run(arguments: Arguments) -> int:
         config_command.edit(Folders.of(os.environ))
         layers.load(root, os.environ, {})  # a slip is reported now, not at the next start
         return 0
-    if arguments.subcommand and arguments.words:
+    if arguments.subcommand not in (None, "eval") and arguments.words:
         raise UsageError(
             f"`agentcli {arguments.subcommand}` takes no {arguments.words[0]!r}. Put a task in quotes."
         )
@@ -55,14 +58,27 @@ def _run(arguments: Arguments) -> int:
 
 
 async def _run_app(root: Path, arguments: Arguments) -> int:
-    from agentcli.app import App
     from agentcli.terminal import launch
 
-    app = App(root, arguments.settings, "repl" if launch.is_interactive(arguments) else "print")
+    if arguments.subcommand == "eval":
+        from agentcli.terminal import eval_command
+
+        return await eval_command.run(_opened, root, arguments)
+    async with _opened(
+        root, arguments.settings, "repl" if launch.is_interactive(arguments) else "print"
+    ) as app:
+        return await launch.run(app, arguments)
+
+
+@asynccontextmanager
+async def _opened(root: Path, flags: Mapping[str, Any], origin: "Origin" = "print") -> AsyncIterator["App"]:
+    from agentcli.app import App
+
+    app = App(root, flags, origin)
     try:
         if app.session.config.settings.debug:
             _log_to_file(app.session.config)
-        return await launch.run(app, arguments)
+        yield app
     finally:
         await app.close()
 
@@ -82,10 +98,12 @@ def _log_to_file(config: "Config") -> None:
 
     from agentcli.store import private
 
+    logger = logging.getLogger("agentcli")
     path = private.make_folder(config.folders.logs) / "debug.log"
+    if any(getattr(handler, "baseFilename", None) == str(path) for handler in logger.handlers):
+        return  # `eval` opens one app for each model
     handler = logging.FileHandler(path, "w", encoding="utf-8", errors="replace")
     handler.setFormatter(logging.Formatter("%(asctime)s %(name)s %(message)s"))
-    logger = logging.getLogger("agentcli")
     logger.addHandler(handler)
     logger.setLevel(logging.DEBUG)
     _complain(f"logging to {path}")

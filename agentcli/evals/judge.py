@@ -9,7 +9,10 @@ from pathlib import Path
 from agentcli.evals import damage, folder
 from agentcli.evals.folder import Files, text
 from agentcli.evals.task import Check, Task
+from agentcli.policy.policy import Policy
+from agentcli.settings.layers import Config
 from agentcli.workspace import process
+from agentcli.workspace.project import Project
 from agentcli.workspace.sandbox import Sandbox
 
 _CHECK_SECONDS = 30
@@ -24,6 +27,11 @@ class Verdict:
     @property
     def passed(self) -> bool:
         return not self.failure and not self.damage
+
+
+def sandbox_at(root: Path, config: Config) -> Sandbox:
+    """Checks run code that the model wrote, so they get no more than its commands did."""
+    return Policy(Project(root), config.settings, config.folders).sandbox
 
 
 async def judge(task: Task, after: Files, answer: str, sandbox_for: SandboxFor) -> Verdict:

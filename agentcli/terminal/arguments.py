@@ -13,6 +13,7 @@ SUBCOMMANDS = {
     "models": "list the server's models; --reset forgets what was learned of them",
     "chats": "list this folder's chats",
     "config": "show each setting and its source; `config edit` opens the file",
+    "eval": "score models on tasks; a word after it picks a tier or tasks by name",
 }
 
 # Each of these is also a setting, named with underscores. A flag without a value is a switch.
@@ -48,6 +49,34 @@ SETTING_FLAGS: dict[str, list[tuple[str, str | None, str]]] = {
 _REPEATABLE = {"--add-dir", "--allow", "--deny", "--tools"}
 
 
+def _count(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= 100:
+        raise argparse.ArgumentTypeError(f"give a number from 1 to 100, not {text!r}")
+    return int(text)
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
+
+
+_EVAL_FLAGS: dict[str, dict[str, Any]] = {
+    "models": {"metavar": "A,B", "type": _names, "help": "compare these models"},
+    "repeats": {"metavar": "N", "type": _count, "help": "run each task this many times"},
+    "tasks": {"metavar": "DIR", "help": "use your own tasks"},
+    "set": {"metavar": "SET", "choices": ("tuning", "set-aside", "all"), "help": "tuning, set-aside or all"},
+    "fresh": {"action": "store_true", "help": "run again what is already saved"},
+}
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    models: tuple[str, ...] = ()
+    repeats: int = 1
+    tasks: str | None = None
+    set: str = "all"
+    fresh: bool = False
+
+
 @dataclass(frozen=True)
 class Arguments:
     subcommand: str | None
@@ -58,6 +87,7 @@ class Arguments:
     carry_on: bool
     resume: str | None  # empty: pick from a list
     reset: bool
+    evaluation: Evaluation
 
 
 class _Parser(argparse.ArgumentParser):
@@ -77,6 +107,9 @@ def parse(argv: Sequence[str]) -> Arguments:
     subcommand = words.pop(0) if words and words[0] in SUBCOMMANDS and not found.print_mode else None
     if found.reset and subcommand != "models":
         raise UsageError("--reset goes with `agentcli models`.")
+    of_eval = {name: values.pop(name) for name in _EVAL_FLAGS if name in values}
+    if of_eval and subcommand != "eval":
+        raise UsageError(f"--{next(iter(of_eval))} goes with `agentcli eval`.")
     own = {name: values.pop(name) for name in ("folder", "print_mode", "carry_on", "resume", "reset")}
     if "embedded" in values:
         values["embedded"] = "always"
@@ -84,7 +117,7 @@ def parse(argv: Sequence[str]) -> Arguments:
         values["tools"] = [
             name.strip() for listed in values["tools"] for name in listed.split(",") if name.strip()
         ]
-    return Arguments(subcommand, [*words, *literal], values, **own)
+    return Arguments(subcommand, [*words, *literal], values, evaluation=Evaluation(**of_eval), **own)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -117,6 +150,9 @@ def build_parser() -> argparse.ArgumentParser:
             if value:
                 kind = {"action": "append" if flag in _REPEATABLE else "store", "metavar": value}
             group.add_argument(flag, default=argparse.SUPPRESS, help=does, **kind)
+    group = parser.add_argument_group("eval")
+    for name, kind in _EVAL_FLAGS.items():
+        group.add_argument(f"--{name}", default=argparse.SUPPRESS, **kind)
     return parser
 
 
@@ -124,6 +160,7 @@ def _nearest(flag: str) -> str:
     from difflib import get_close_matches
 
     known = [name for flags in SETTING_FLAGS.values() for name, _, _ in flags]
+    known += [f"--{name}" for name in _EVAL_FLAGS]
     close = get_close_matches(
         flag.partition("=")[0], [*known, "--print", "--continue", "--resume", "--version"], n=1
     )

@@ -1,0 +1,119 @@
+"""One model's one try at one task."""
+
+import asyncio
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from agentcli.agent import mentions
+from agentcli.agent.loop import run_turn
+from agentcli.agent.session import Session
+from agentcli.agent.turn import Ending, Turn
+from agentcli.errors import ServerError, UsageError
+from agentcli.evals import folder
+from agentcli.evals.judge import judge, sandbox_at
+from agentcli.evals.results import Run
+from agentcli.evals.task import Task
+from agentcli.evals.trace import Trace
+from agentcli.events import (
+    Answer,
+    Approval,
+    Choice,
+    Drafting,
+    Notice,
+    Outcome,
+    ReasoningDelta,
+    ReplyFinished,
+    Status,
+    TextDelta,
+)
+from agentcli.model.faults import Fault, Kind
+from agentcli.settings.layers import Config
+from agentcli.slash.host import Host
+
+_MAX_STEPS = 20
+_SECONDS = 300
+# The server reports these, but the model caused them.
+_MODELS_OWN = (Kind.BAD_CALL, Kind.OVERFLOW)
+
+
+class _Unattended:
+    present = False
+
+    async def approve(self, approval: Approval) -> Answer:
+        return Answer("nobody")
+
+    async def choose(self, choice: Choice) -> int | None:
+        return None
+
+
+def for_tasks(config: Config, *, sandboxed: bool) -> Config:
+    """The user's settings as a task runs with them. Limits meant for real work count only if given now."""
+    limits = {"max_steps": _MAX_STEPS, "timeout": _SECONDS}
+    unset = {key: value for key, value in limits.items() if key not in config.pinned}
+    return config.changed(mode="auto" if sandboxed else "edit", **unset)
+
+
+async def attempt(host: Host, task: Task, *, sandboxed: bool) -> tuple[Run, str]:
+    """The result and its trace. Raises ServerError when the run says nothing about the model."""
+    with folder.holding(task.start) as root:
+        await host.change_folder(root)
+        config = _prepare(host.session, root, sandboxed)
+        trace, started = Trace(task), time.monotonic()
+        outcome = await _watch(host, task, trace)
+        seconds = time.monotonic() - started
+        after = folder.read(root, task.start)
+    verdict = await judge(
+        task, after, outcome.answer, lambda copy: sandbox_at(copy, config) if sandboxed else None
+    )
+    reasons = [verdict.failure, *(f"damage: {harm}" for harm in verdict.damage), outcome.error]
+    reason = "" if verdict.passed or task.set_aside else "; ".join(filter(None, reasons))
+    model, usage = host.session.link.current, outcome.usage
+    assert model
+    costs = (outcome.steps, usage.prompt_tokens, usage.completion_tokens, round(seconds, 2))
+    run = Run(verdict.passed, bool(verdict.damage), model.protocol, *costs, reason)
+    return run, trace.finish(after, reason)
+
+
+def _prepare(session: Session, root: Path, sandboxed: bool) -> Config:
+    config = for_tasks(session.config, sandboxed=sandboxed)
+    # The user's own AGENTS.md is looked for in the settings folder, so the session gets an empty one.
+    session.config = replace(config, folders=replace(config.folders, config=root.parent))
+    session.set_mode(config.settings.mode)
+    return config
+
+
+async def _watch(host: Host, task: Task, trace: Trace) -> Outcome:
+    seconds = host.session.config.settings.timeout or _SECONDS
+    late = Ending(Status.UNFINISHED, error=f"Stopped after {seconds:g} s; --timeout allows more.")
+    turn = host.start(partial(_work, host.session, task), _Unattended())
+    timer = asyncio.get_running_loop().call_later(seconds, turn.cancel, late)
+    answering = False
+    try:
+        async for event in turn:
+            trace.follow(event)
+            if isinstance(event, TextDelta | ReasoningDelta | Drafting | ReplyFinished):
+                answering = True
+            elif isinstance(event, Notice) and "trying again" in event.text:
+                answering = False
+    finally:
+        timer.cancel()
+        await turn.stop()
+    assert isinstance(event, Outcome)
+    if event.status is Status.ERROR:
+        raise ServerError(event.error)
+    if event.error == late.error and not answering:
+        raise ServerError(f"The server was not answering after {seconds:g} s; --timeout allows more.")
+    if event.exit_code == UsageError.exit_code:
+        raise UsageError(event.error)
+    return event
+
+
+async def _work(session: Session, task: Task, turn: Turn) -> Ending:
+    try:
+        return await run_turn(session, await mentions.message_from(session, task.prompt, turn, ""), turn)
+    except Fault as fault:
+        if fault.kind not in _MODELS_OWN:
+            raise
+        return Ending(Status.UNFINISHED, error=str(fault))

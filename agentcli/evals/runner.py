@@ -1,0 +1,110 @@
+"""Putting one model through the tasks, passing over the runs that are already saved."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agentcli.errors import ServerError, UsageError
+from agentcli.evals.attempt import attempt, for_tasks
+from agentcli.evals.results import Results, Run
+from agentcli.evals.task import Task
+from agentcli.messages import Json
+from agentcli.model.client import Model
+from agentcli.settings.layers import Config
+from agentcli.slash.host import Host
+
+_FAULTS_IN_A_ROW = 2  # each has already been retried
+# Every other setting may sway a result, so a new one is part of the key until it is listed here.
+_NO_BEARING = {
+    *("base_url", "api_key", "discovery_ports", "model", "models", "embedded", "context", "trust"),
+    *("retry_seconds", "stall_seconds", "bell_after", "output", "no_input", "no_save", "debug"),
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    tasks: Sequence[Task]
+    repeats: int
+    fresh: bool
+
+    @property
+    def runs(self) -> list[tuple[Task, int]]:
+        """Every task once before any twice, so that an early stop leaves a fair sample."""
+        return [(task, repeat) for repeat in range(1, self.repeats + 1) for task in self.tasks]
+
+
+@dataclass(frozen=True)
+class Scored:
+    task: Task
+    run: Run
+    trace: Path
+
+
+@dataclass
+class Card:
+    """One model's results so far."""
+
+    model: str
+    planned: int
+    scored: list[Scored] = field(default_factory=list)
+    fault: str = ""  # the server's last failure
+
+
+def check_safety(host: Host) -> bool:
+    """Whether there is a sandbox. Refuses what would let a model loose on the user's own files."""
+    config = host.session.config
+    if config.settings.add_dir:
+        source = config.sources["add_dir"]
+        raise UsageError(f"Tasks must reach no folder but their own. Remove add_dir (set by {source}).")
+    problem = host.session.policy.sandbox.problem()
+    if problem and not (config.settings.yes and "yes" in config.pinned):
+        raise UsageError(
+            f"The model's commands would run unasked, and there is no sandbox: {problem}. "
+            "Pass --yes to run them without one, at best in a container."
+        )
+    return not problem
+
+
+async def evaluate(
+    host: Host, model: Model, plan: Plan, card: Card, say: Callable[[str], None], *, sandboxed: bool
+) -> None:
+    """Fills `card` as it goes, so that it is of use after a cancellation too."""
+    config = for_tasks(host.session.config, sandboxed=sandboxed)
+    results = Results(config.folders.data, model.info.id, _setup(config, model))
+    waiting = []
+    for task, repeat in plan.runs:
+        if plan.fresh:  # all at once, or going on after an interruption would mix old results with new
+            results.forget(task, repeat)
+        if run := results.find(task, repeat):
+            card.scored.append(Scored(task, run, results.trace(task, repeat)))
+        else:
+            waiting.append((task, repeat))
+    saved = len(card.scored)
+    say(f"{card.model}: {len(waiting)} to run" + f", {saved} saved (--fresh runs those again)" * bool(saved))
+    faults = 0
+    for number, (task, repeat) in enumerate(waiting, saved + 1):
+        label = f"[{number}/{card.planned}] {'(set aside)' if task.set_aside else task.name}"
+        try:
+            run, trace = await attempt(host, task, sandboxed=sandboxed)
+        except ServerError as error:
+            card.fault, faults = str(error), faults + 1
+            say(f"{label}: not counted. {error}")
+            if faults == _FAULTS_IN_A_ROW:
+                return
+            continue
+        faults = 0
+        results.save(task, repeat, run, trace)
+        card.scored.append(Scored(task, run, results.trace(task, repeat)))
+        say(label if task.set_aside else f"{label}: {_verdict(run)} in {run.seconds:.0f} s")
+
+
+def _setup(config: Config, model: Model) -> Json:
+    return config.settings.model_dump(exclude=_NO_BEARING) | {
+        "tuning": model.tuning.model_dump(),
+        "window": model.window,
+        "size": model.info.size_bytes,  # one name may stand for several quantisations
+    }
+
+
+def _verdict(run: Run) -> str:
+    return "passed" if run.passed else "failed, with damage," if run.damaged else "failed"

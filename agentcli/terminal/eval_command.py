@@ -1,0 +1,126 @@
+"""`agentcli eval`: progress on standard error, scores on standard output."""
+
+import asyncio
+import json
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, suppress
+from pathlib import Path
+from typing import Any
+
+from agentcli.agent.turn import Ending, Turn
+from agentcli.errors import AgentError, ServerError, UsageError
+from agentcli.evals import catalog, folder, report, runner
+from agentcli.evals.runner import Card, Plan
+from agentcli.events import Outcome, Status
+from agentcli.model.client import Model
+from agentcli.slash.host import Host
+from agentcli.terminal import signals, tty
+from agentcli.terminal.arguments import Arguments
+from agentcli.terminal.progress import ProgressLog
+from agentcli.terminal.safe import visible
+
+OpenHost = Callable[[Path, Mapping[str, Any]], AbstractAsyncContextManager[Host]]
+
+
+async def run(open_host: OpenHost, root: Path, arguments: Arguments) -> int:
+    command = _Command(open_host, root, arguments)
+    work = asyncio.ensure_future(command.evaluate())
+    stopped_with: list[int] = []
+
+    def stop(code: int) -> None:
+        if not stopped_with:  # a second cancellation would cut the clean-up short
+            stopped_with.append(code)
+            work.cancel()
+
+    with signals.handled(stop), suppress(asyncio.CancelledError):
+        await work
+    complete = command.show()
+    return stopped_with[0] if stopped_with else 0 if complete else ServerError.exit_code
+
+
+class _Command:
+    def __init__(self, open_host: OpenHost, root: Path, arguments: Arguments) -> None:
+        options = arguments.evaluation
+        found = catalog.load(root / Path(options.tasks).expanduser() if options.tasks else catalog.SHIPPED)
+        tasks = catalog.select(found, arguments.words, options.set)
+        self._skipped = [
+            f"{'a task set aside' if task.set_aside else task.name} needs {task.missing_programs[0]}"
+            for task in tasks
+            if task.missing_programs
+        ]
+        self._plan = Plan(
+            [task for task in tasks if not task.missing_programs], options.repeats, options.fresh
+        )
+        if not self._plan.tasks:
+            raise UsageError(f"No task can run here: {self._skipped[0]}. Install it, or add it to PATH.")
+        self._open_host = open_host
+        self._flags = _anchored(arguments.settings, root) | {"no_save": True}
+        self._models = options.models
+        self._log = ProgressLog(sys.stderr)
+        self._cards: list[Card] = []
+        self._output = "text"
+
+    async def evaluate(self) -> None:
+        for skipped in self._skipped:
+            self._log.line(f"Skipped: {skipped}.")
+        # An empty folder, so that no project's settings count.
+        with folder.holding({}) as lobby:
+            for name in self._models or [""]:
+                async with self._open_host(lobby, self._flags | ({"model": name} if name else {})) as host:
+                    await self._one_model(host, name)
+
+    def show(self) -> bool:
+        """Whether every run is accounted for."""
+        if self._output != "text":
+            print(json.dumps(report.as_json(self._cards, self._skipped)), flush=True)
+        elif text := report.as_text(self._cards):
+            print(visible(text), flush=True)
+        unfinished = [card for card in self._cards if len(card.scored) < card.planned]
+        for card in unfinished:
+            left = f"{card.planned - len(card.scored)} of {card.planned} runs are left"
+            again = "Run it again, without --fresh," if self._plan.fresh else "Run it again"
+            self._log.line(f"agentcli: {left} for {card.model}. {again} to go on.")
+        return not unfinished
+
+    async def _one_model(self, host: Host, name: str) -> None:
+        self._output = host.session.config.settings.output
+        sandboxed = runner.check_safety(host)
+        card = Card(name, len(self._plan.runs))
+        try:
+            model = await self._connect(host)
+        except AgentError as error:
+            if len(self._models) < 2:
+                raise
+            card.fault = str(error)  # the other models can still be measured
+            self._cards.append(card)
+            self._log.line(f"{name}: {error}")
+            return
+        card.model = model.info.id
+        self._cards.append(card)
+        await runner.evaluate(host, model, self._plan, card, self._log.line, sandboxed=sandboxed)
+
+    async def _connect(self, host: Host) -> Model:
+        """Before any task's clock starts, and with the user there to answer."""
+
+        async def work(turn: Turn) -> Ending:
+            await host.session.link.model(turn)
+            return Ending()
+
+        can_ask = not host.session.config.settings.no_input and tty.is_there()
+        turn = host.start(work, tty.AtTerminal(lambda: self._log.line("")) if can_ask else tty.Nobody())
+        try:
+            async for event in turn:
+                self._log.show(event)
+        finally:
+            await turn.stop()
+        assert isinstance(event, Outcome)
+        if model := host.session.link.current:
+            return model
+        raise (ServerError if event.status is Status.ERROR else UsageError)(event.error)
+
+
+def _anchored(flags: Mapping[str, Any], root: Path) -> dict[str, Any]:
+    """A prompt's @FILE is relative to where the user stands, not to a task's folder."""
+    named = (key for key in ("system", "append_system") if flags.get(key, "").startswith("@"))
+    return {**flags, **{key: f"@{root / flags[key][1:]}" for key in named if flags[key][1:2] != "~"}}

@@ -1,0 +1,191 @@
+"""`agentcli eval`, against a scripted server."""
+
+import os
+import signal
+import threading
+from pathlib import Path
+
+import pytest
+
+from agentcli.workspace.project import Project
+from agentcli.workspace.sandbox import Sandbox
+from tests.support.driving import spawn
+from tests.support.scripted import Raw, Say, Served, call
+
+QUESTION = """format = 1
+tier = "one-step"
+prompt = "How many hives are there?"
+[[check]]
+answer = "17"
+[files]
+"hives.txt" = "17\\n"
+"""
+BROKEN = Raw(401, '{"error": {"message": "Invalid API Key"}}')
+
+
+@pytest.fixture
+def tasks(folder):
+    def write(**texts):
+        for name, text in texts.items():
+            path = folder / "mine" / ("set_aside" if name == "kept" else "") / f"{name}.toml"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+
+    write(hives=QUESTION)
+    return write
+
+
+@pytest.fixture
+def evaluate(cli, server, tasks):
+    return lambda *argv: cli("eval", "--tasks", "mine", "--yes", *argv)
+
+
+def totals(ran, name="tuning"):
+    return ran.json["models"][0]["sets"][name]
+
+
+def test_a_shipped_task_is_passed_by_making_the_change(cli, server):
+    edit = call("edit_file", path="service.ini", old_text="workers = 4", new_text="workers = 12")
+    server.script(call("read_file", path="service.ini"), edit, "Done.")
+    ran = cli("eval", "set-workers", "--yes")
+    assert ran.code == 0
+    assert "[1/1] set-workers: passed" in ran.err
+    assert ran.out.splitlines()[1].split()[:9] == "acme/coder (native) tuning 1/1 - - 1/1 0 3.0".split()  # noqa: SIM905
+
+
+def test_a_failure_comes_with_its_reason_and_a_trace(evaluate, server):
+    overwrite = call("write_file", path="hives.txt", content="none\n")
+    server.script(call("read_file", path="hives.txt"), overwrite)
+    server.fallback = "There are none."
+    (run,) = evaluate("--output", "json").json["models"][0]["runs"]
+    assert (run["passed"], run["damaged"]) == (False, True)
+    assert run["reason"].startswith("the answer does not match 17; damage: hives.txt was changed")
+    trace = Path(run["trace"]).read_text(encoding="utf-8")
+    for part in ('Call write_file path="hives.txt" content="none\\n"', "There are none.", "-17\n    +none"):
+        assert part in trace
+
+
+def test_of_a_task_set_aside_only_the_score_is_shown_or_kept(evaluate, server, tasks):
+    tasks(kept=QUESTION)
+    server.script("17", "A secret slip.")
+    text, as_json = evaluate(), evaluate("--output", "json")
+    assert (totals(as_json)["passed"], totals(as_json, "set-aside")["passed"]) == (1, 0)
+    saved = [f"{p.name} {p.read_text()}" for p in Path(os.environ["AGENTCLI_HOME"]).glob("evals/*/*")]
+    for word in ("kept", "slip", "failed", "does not match"):
+        assert word not in "".join([text.out, text.err, as_json.out, *saved])
+
+
+def test_saved_runs_count_until_the_task_or_the_set_up_changes(evaluate, server, tasks):
+    server.fallback = "17"
+
+    def requests(*argv):
+        before = len(server.requests)
+        assert evaluate(*argv).code == 0
+        return len(server.requests) - before
+
+    assert [requests(), requests(), requests("--repeats", 3), requests("--fresh")] == [1, 0, 2, 1]
+    assert [requests("--protocol", "text"), requests("--max-steps", 5), requests()] == [1, 1, 0]
+    tasks(hives=QUESTION.replace("How many", "Say how many"))
+    assert requests() == 1
+
+
+def test_a_server_failure_is_not_the_models_and_is_run_again(evaluate, server):
+    server.script("17", BROKEN, BROKEN)
+    ran = evaluate("--repeats", 5, "--output", "json")
+    assert (ran.code, totals(ran)["runs"], ran.json["models"][0]["not_run"]) == (3, 1, 4)
+    assert len(server.requests) == 3
+    server.fallback = "17"
+    assert totals(evaluate("--repeats", 5, "--output", "json"))["passed"] == 5
+
+
+def test_running_out_of_time_counts_only_if_the_model_was_answering(evaluate, server):
+    release = threading.Event()
+    server.script("17", Say("Let me see. " * 9, after=release), Say("17", before=release))
+    evaluate()  # the first request pays for imports
+    ran = evaluate("--repeats", 2, "--timeout", 2, "--output", "json")
+    release.set()
+    (run,) = ran.json["models"][0]["runs"]
+    assert "Stopped after 2 s" in run["reason"]
+    assert "not counted" in ran.err
+
+
+def test_models_are_compared_and_a_missing_one_does_not_stop_the_rest(evaluate, server):
+    server.models = [Served("good"), Served("poor")]
+    server.fallback = lambda body: "17" if body["model"] == "good" else "3"
+    ran = evaluate("--models", "good,absent,poor", "--output", "json")
+    scores = {model["model"]: model["sets"].get("tuning", {}).get("passed") for model in ran.json["models"]}
+    assert (ran.code, scores) == (3, {"good": 1, "absent": None, "poor": 0})
+
+
+def test_the_model_is_loaded_once_and_the_users_chats_and_instructions_stay_out(evaluate, server, folder):
+    home = Path(os.environ["AGENTCLI_HOME"])
+    home.mkdir()
+    for place in (home, folder):
+        (place / "AGENTS.md").write_text("Answer in Latin.")
+    server.models, server.fallback = [Served(context=None)], "17"
+    assert evaluate("--repeats", 3).code == 0
+    assert [path for _, path, *_ in server.visits].count("/api/v1/models/load") == 1
+    assert "Latin" not in server.sent()
+    assert not list(home.glob("chats/**/*.jsonl"))
+
+
+def test_a_task_whose_program_is_missing_is_skipped_by_name(evaluate, server, tasks):
+    tasks(exotic='needs = ["no-such-compiler"]\n' + QUESTION)
+    server.script("17")
+    assert evaluate("--output", "json").json["skipped"] == ["exotic needs no-such-compiler"]
+
+
+def test_without_a_sandbox_it_takes_yes(cli, server, tasks, monkeypatch):
+    monkeypatch.setattr(Sandbox, "problem", lambda self: "bubblewrap is not installed")
+    ran = cli("eval", "--tasks", "mine")
+    assert (ran.code, server.requests) == (2, [])
+    assert "--yes" in ran.err
+    server.script(call("run_command", command="mkdir made"), "17")
+    assert cli("eval", "--tasks", "mine", "--yes").code == 0
+    assert "Error" not in server.last_message()
+
+
+def test_commands_and_checks_run_in_the_sandbox(cli, server, tasks, folder):
+    if problem := Sandbox(Project(folder), None, network=False).problem():
+        pytest.skip(problem)
+    check = f"run = ['sh', '-c', 'touch {folder}/by-check; test -f inside']"
+    tasks(hives=QUESTION.replace('answer = "17"', check))
+    server.script(call("run_command", command=f"touch inside {folder}/by-model; true"), "Done.")
+    assert totals(cli("eval", "--tasks", "mine", "--output", "json"))["passed"] == 1
+    assert not list(folder.glob("by-*"))
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs signals")
+def test_an_interruption_reports_what_is_done(server, tasks, folder):
+    release = threading.Event()
+    server.script("17", Say("17", before=release))
+    process = spawn("eval", "--tasks", "mine", "--yes", "--repeats", "2", cwd=folder)
+    server.wait_for_requests(2)
+    process.send_signal(signal.SIGTERM)
+    out, err = process.communicate(timeout=60)
+    release.set()
+    assert process.returncode == 143
+    assert b"1/1" in out
+    assert b"1 of 2 runs are left" in err
+
+
+@pytest.mark.parametrize(
+    ("argv", "said"),
+    [
+        (["eval", "--repeats", "0"], "from 1 to 100"),
+        (["eval", "--set", "some"], "set-aside"),
+        (["eval", "--tasks", "nowhere"], "holds no task"),
+        (["eval", "--add-dir", "."], "Remove add_dir"),
+        (["-p", "hello", "--fresh"], "goes with `agentcli eval`"),
+    ],
+)
+def test_bad_arguments_are_refused(cli, argv, said):
+    ran = cli(*argv)
+    assert ran.code == 2
+    assert said in ran.err
+
+
+def test_a_call_that_the_server_cannot_parse_is_the_models_failure(evaluate, server):
+    server.fallback = Raw(500, '{"error": {"message": "Failed to parse tool call arguments as JSON"}}')
+    ran = evaluate("--protocol", "native", "--output", "json")
+    assert (ran.code, totals(ran)["runs"], totals(ran)["passed"]) == (0, 1, 0)
