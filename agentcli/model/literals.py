@@ -25,12 +25,15 @@ _ESCAPE = re.compile(
 _PYTHON_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5}|.)", re.DOTALL)
 _MEANINGS = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "/": "/", "\\": "\\", '"': '"', "'": "'"}
 _WINDOWS_PATH = re.compile(r"\b[A-Za-z]:\\(?![\\ntr\"])")
-_AFTER_THE_END = re.compile(r"\Z|<|```|\[/?[A-Z_]+\]")
+_AFTER_THE_END = re.compile(
+    r"\Z|</?(?:[|｜]|\w*:?(?:tool_call|function))|```\s*(?:\Z|<[/|｜])|\[(?:END_|/)?TOOL_"
+)
 
 
 class Unreadable(ValueError):
     def __init__(self, reason: str, at: int) -> None:
         super().__init__(f"{reason} at character {at}")
+        self.reason = reason
         self.at = at
 
 
@@ -107,7 +110,7 @@ class Cursor:
         return fields
 
     def _may_close(self) -> bool:
-        # A number may have had more digits. After a quote, `<` may be HTML inside a badly quoted string.
+        # A number may have had more digits.
         last = self.text[max(self.at - 40, 0) : self.at].rstrip()[-1:]
         return self._closing and not last.isdigit() and bool(_AFTER_THE_END.match(self.text, self.at))
 

@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from agentcli.events import Drafting, Progress, ReasoningDelta, TextDelta
 from agentcli.messages import Json, Usage
 
-_REASONING_FIELDS = ("reasoning_content", "reasoning")
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
+_AT_THE_LIMIT = ("length", "max_tokens", "model_length")
 
 
 @dataclass
@@ -21,7 +23,22 @@ class RawCall:
 
     @property
     def arguments(self) -> str:
-        return "".join(self.pieces)
+        joined = "".join(self.pieces)
+        if len(self.pieces) < 2 or not _is_whole(last := self.pieces[-1]) or _is_whole(joined):
+            return joined
+        # Some servers send all the arguments so far in each piece, or all of them again at the end.
+        repeated = last.startswith(joined[: -len(last)]) or all(map(last.startswith, self.pieces))
+        return last if repeated else joined
+
+    @property
+    def complete(self) -> bool:
+        return bool(self.pieces) and "}" in self.pieces[-1] and _is_whole(self.arguments)
+
+    def echoes(self, earlier: "RawCall") -> bool:
+        """A server may close a call by sending its name, or all of it, once more."""
+        if self.name != earlier.name or self.index != earlier.index or self.id not in ("", earlier.id):
+            return False
+        return not self.size or (bool(self.id) and self.arguments == earlier.arguments)
 
 
 class Assembly:
@@ -37,7 +54,12 @@ class Assembly:
 
     @property
     def calls(self) -> list[RawCall]:
-        return [call for call in self._calls if call.name or call.size]
+        calls = [call for call in self._calls if call.name or call.arguments.strip() not in ("", "{}")]
+        return calls[:1] + [call for earlier, call in pairwise(calls) if not call.echoes(earlier)]
+
+    @property
+    def cut_off(self) -> bool:
+        return self.finish_reason in _AT_THE_LIMIT
 
     def feed(self, chunk: Json) -> Iterator[TextDelta | ReasoningDelta | Drafting | Progress]:
         self.model = _text(chunk.get("model")) or self.model
@@ -52,14 +74,15 @@ class Assembly:
             if name := next((name for name in _REASONING_FIELDS if _text(delta.get(name))), None):
                 self.reasoning_field = name
                 yield ReasoningDelta(delta[name])
-            if text := _text(delta.get("content")):
+            content = delta.get("content")
+            if text := _text(content) or "".join(_text(part.get("text")) for part in _objects(content)):
                 yield TextDelta(text)
-            for piece in _objects(delta.get("tool_calls")):
+            for piece in _objects(delta.get("tool_calls") or delta.get("function_call")):
                 call = self._add_to_call(piece)
                 yield Drafting(call.name or "a call", call.size)
 
     def _add_to_call(self, piece: Json) -> RawCall:
-        function = _object(piece.get("function"))
+        function = _object(piece.get("function")) or piece
         name, arguments = _text(function.get("name")), function.get("arguments")
         call = self._call_for(piece.get("index"), _text(piece.get("id")), name)
         if name != call.name:  # some servers repeat the name, others send it in pieces
@@ -76,7 +99,7 @@ class Assembly:
         ]
         earlier = same_id or [call for call in self._calls if index in (None, call.index)]
         # Some servers number every call 0, or none at all: then a name after whole arguments starts the next.
-        if earlier and not (name and _is_whole(earlier[-1].arguments)):
+        if earlier and not (name and earlier[-1].complete):
             renamed = name and call_id and earlier[-1].id not in ("", call_id)
             if not renamed:
                 return earlier[-1]
@@ -117,4 +140,4 @@ def _object(value: Any) -> Json:
 
 
 def _objects(value: Any) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]

@@ -105,6 +105,16 @@ def _typography(text: str, old: str, new: str) -> Iterator[Splice]:
         yield Splice(start, end, "".join(_keeping(*words)))
 
 
+def _blank_edges(text: str, old: str, new: str) -> Iterator[Splice]:
+    """Both texts have line breaks around them that the file has not, as when a template pads values."""
+    core = old.strip("\n")
+    before, _, after = old.partition(core)
+    if core != old and new.startswith(before) and new[len(before) :].endswith(after):
+        for splice in _exact(text, core, new.removeprefix(before).removesuffix(after)):
+            if text[splice.start - 1 : splice.start] in "\n" and text[splice.end : splice.end + 1] in "\n":
+                yield splice
+
+
 _STRATEGIES: dict[str, Strategy] = {
     "": _exact,
     "trailing whitespace": _trailing_whitespace,
@@ -112,6 +122,7 @@ _STRATEGIES: dict[str, Strategy] = {
     "line numbers": _gutters,
     "escapes": _escapes,
     "quotes and dashes": _typography,
+    "blank lines": _blank_edges,
 }
 
 

@@ -7,7 +7,11 @@ _DOTS = re.compile(r"\.\.\.|…")
 _THE_REST = r"\b(rest of|remainder of|remaining|existing|previous|original|other)\b"
 _LEFT_OUT = r"\b(unchanged|omitted|the same|as before|as is|for brevity|(goes?|continues?) here)\b"
 _CODE = r"\b(code|file|functions?|methods?|class(es)?|imports|implementation|contents?|lines|tests)\b"
-_BARE = r"^\W*(the )?(rest of (the |your )?\w+|(your )?existing code( here)?|unchanged|same as before)\W*$"
+_BARE = (
+    r"^\W*(the )?(rest of (the |your )?\w+|(your |keep (the )?)?existing code( here)?|same as before"
+    r"|((rest|everything else) (is |remains |stays )?)?unchanged)\W*$"
+)
+_UNMARKED = re.compile(r"(the )?rest (of (the )?\w+ )?(is |remains |stays )?(unchanged|the same)\W*$")
 _LONGEST = 120
 
 
@@ -19,8 +23,10 @@ def introduced(before: str, after: str) -> str | None:
 
 
 def _is_placeholder(line: str) -> bool:
-    if len(line) > _LONGEST or not _ASIDE.match(line):
+    if len(line) > _LONGEST:
         return False
+    if not _ASIDE.match(line):
+        return bool(_UNMARKED.match(line) and re.search(_CODE, line))
     rest, left_out, code = (bool(re.search(words, line)) for words in (_THE_REST, _LEFT_OUT, _CODE))
     if _DOTS.search(line):
         return left_out or (rest and (code or line.lstrip("#/*<!-;%{[( ").startswith(("...", "…"))))

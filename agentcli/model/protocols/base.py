@@ -37,7 +37,8 @@ class CallProtocol(ABC):
         """The request's `messages`, and whatever declares the tools."""
 
     @abstractmethod
-    def reader(self, tools: Sequence[ToolSpec]) -> Reader: ...
+    def reader(self, tools: Sequence[ToolSpec], *, repairs: bool = True) -> Reader:
+        """Without `repairs`, only a call in the form that was asked for is read."""
 
     @abstractmethod
     def assistant(self, message: AssistantMessage) -> Json: ...

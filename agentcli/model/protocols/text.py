@@ -25,8 +25,8 @@ class Text(CallProtocol):
         # Left to run on, a model invents the result.
         return {"messages": self._messages(system, prompt), "stop": ["<tool_response>"]}
 
-    def reader(self, tools: Sequence[ToolSpec]) -> Reader:
-        return CallReader(tools, expected=True)
+    def reader(self, tools: Sequence[ToolSpec], *, repairs: bool = True) -> Reader:
+        return CallReader(tools, expected=True, repairs=repairs)
 
     def assistant(self, message: AssistantMessage) -> Json:
         parts = [message.text, *map(_written, message.calls)]

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from agentcli.errors import ToolError
 from agentcli.messages import Call
-from agentcli.tools.repair import names, parameters, paths
+from agentcli.model import tool_names
+from agentcli.tools.repair import parameters, paths
 from agentcli.tools.toolbox import Toolbox
 from agentcli.workspace.project import Project
 
@@ -12,7 +13,7 @@ from agentcli.workspace.project import Project
 def repaired(call: Call, toolbox: Toolbox, project: Project) -> Call:
     """The call in this program's own names, types and paths. A well-formed call is returned as it is."""
     tools = {tool.name: tool for group in toolbox.groups.values() for tool in group.tools}
-    name, arguments = names.resolved(call.name, call.arguments, tools)
+    name, arguments = tool_names.resolved(call.name, call.arguments, tools)
     if name not in tools:
         return call
     problem = call.problem

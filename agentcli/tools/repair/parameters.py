@@ -6,8 +6,8 @@ from typing import Any
 
 from agentcli.errors import ToolError
 from agentcli.messages import Json
+from agentcli.model.tool_names import folded
 from agentcli.tools.repair import values
-from agentcli.tools.repair.names import folded
 from agentcli.tools.tool import Tool
 
 LOOKING = {"read_file", "grep", "list_files"}  # a lost option costs these nothing but a longer answer

@@ -60,3 +60,9 @@ def resolved(name: str, arguments: Json, tools: Collection[str]) -> tuple[str, J
         if key in _BY_ALIAS and _BY_ALIAS[key][0] in tools:
             return _BY_ALIAS[key][0], _BY_ALIAS[key][1] | arguments
     return name, arguments
+
+
+def is_known(name: str, arguments: Json, declared: Collection[str]) -> bool:
+    """Whether a tool may go by this name: a declared one, one in the table, or an MCP server's."""
+    tools = {*declared, *(tool for tool, _, _ in _ALIASES)}
+    return resolved(name, arguments, tools)[0] in tools or bool(re.fullmatch(r"[\w-]+__[\w-]+", name[:200]))
