@@ -101,6 +101,7 @@ class Steered:
 class Notice:
     text: str
     level: Literal["info", "warning"] = "info"
+    retrying: bool = False  # what has streamed of this reply is void
 
 
 @dataclass(frozen=True, slots=True)

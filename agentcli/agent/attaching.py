@@ -1,44 +1,27 @@
-"""Attaching the small files that a message names, which saves the model a step for each."""
+"""Giving the model what it would look for first, which saves it a step for each."""
 
-import re
 from dataclasses import replace
-from pathlib import Path
 
 from agentcli import tokens
+from agentcli.agent.leads import Leads
 from agentcli.errors import ToolError
 from agentcli.messages import UserMessage
 from agentcli.tools.core.reading import excerpt
 from agentcli.tools.workbench import Workbench
 from agentcli.workspace.text import fingerprint
 
-_WORD = re.compile(r"""`([^`\n]{1,200})`|"([^"\n]{1,200})"|([\w./\\-]{1,200})""")
 _MAX_FILES = 4
-_MAX_WORDS = 400
 _BYTES_PER_TOKEN = 8  # generous: this only spares reading a file that cannot fit
-
-
-def named_files(text: str, bench: Workbench) -> list[Path]:
-    words = [next(filter(None, match.groups())).rstrip(".") for match in _WORD.finditer(text[:20_000])]
-    found: dict[Path, None] = {}
-    for word in list(dict.fromkeys(words))[:_MAX_WORDS]:
-        try:
-            path = bench.project.resolve(word)
-            if path.is_file() and bench.may_read(path):
-                found[path] = None
-        except (ToolError, OSError):
-            continue
-    return list(found)
 
 
 def with_named_files(message: UserMessage, bench: Workbench, room: int) -> UserMessage:
     parts, seen = [message.attached], dict(message.seen)
-    for path in named_files(message.text, bench)[:_MAX_FILES]:
-        shown = bench.project.show(path)
-        if (
-            shown in seen
-            or path.stat().st_size > room * _BYTES_PER_TOKEN
-            or bench.seen.get(shown) == fingerprint(path)
-        ):
+    named = dict.fromkeys(mention.path for mention in Leads(message.text, bench).mentions)
+    for shown in list(named)[:_MAX_FILES]:
+        path = bench.project.resolve(shown)
+        if shown in seen or not bench.may_read(path) or path.stat().st_size > room * _BYTES_PER_TOKEN:
+            continue
+        if bench.seen.get(shown) == fingerprint(path):
             continue
         try:
             result = excerpt(bench.project, path, tokens=room * 2)

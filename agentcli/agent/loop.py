@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from agentcli.agent import attaching, compaction, large_input, mentions
 from agentcli.agent.guards import Guards, Objection
-from agentcli.agent.guide import Guide
+from agentcli.agent.guide.guide import Guide
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Ending, Turn
 from agentcli.agent.verifying import Verifier
@@ -40,7 +40,7 @@ class _Loop:
         self.answer = ""  # joined from its parts, when the length limit cut it
         self.guards = Guards(message.text, active=session.config.settings.guards)
         self.verifier = Verifier(session, message.text)
-        self.guide = Guide(session, model, self._hear(message))
+        self.guide = Guide(session, model, self._hear(message), turn)
 
     async def run(self) -> Ending:
         limit = self.session.config.settings.max_steps
@@ -59,13 +59,11 @@ class _Loop:
         while self.turn.steering:
             self.turn.emit(Steered(text := self.turn.steering.pop(0)))
             message = await mentions.message_from(self.session, text, self.turn)
-            self.guide = Guide(self.session, self.model, self._hear(message))
+            self.guide = Guide(self.session, self.model, self._hear(message), self.turn)
         reply = await self._ask()
         calls = reply.message.calls
         self.answer = "" if calls else self.answer + reply.message.text
-        objection = await self._run(calls) if calls else self.guards.after_answer(reply)
-        if not calls and not objection and not self.turn.steering:
-            objection = await self.verifier.check(self.turn)
+        objection = await (self._run(calls) if calls else self._examine(reply))
         if objection and objection.stop:
             return Ending(Status.UNFINISHED, self.answer, objection.stop, syntax=None)
         if objection:
@@ -88,9 +86,10 @@ class _Loop:
         return message
 
     async def _ask(self) -> Reply:
-        reply = await self._reply_that_fits()
+        reply = await self.guide.step() if self.model.protocol == "json" else None
+        reply = reply or await self._reply_that_fits()
         if self.model.protocol == "json":
-            reply = await self.guide.complete(reply, self.turn)
+            reply = await self.guide.complete(reply)
         if self.session.config.settings.repairs:
             calls = (
                 repaired(call, self.session.toolbox, self.session.project) for call in reply.message.calls
@@ -115,6 +114,13 @@ class _Loop:
                 if fault.kind is not Kind.OVERFLOW or overflows > _MAX_OVERFLOWS:
                     raise
                 await compaction.after_overflow(self.session, self.model, self.turn, fault)
+
+    async def _examine(self, answer: Reply) -> Objection | None:
+        if self.turn.steering:
+            return None
+        if self.guide.shortfalls:
+            return Objection(stop=f"Not done: {' '.join(self.guide.shortfalls)}")
+        return self.guards.after_answer(answer) or await self.verifier.check(self.turn)
 
     async def _run(self, calls: tuple[Call, ...]) -> Objection | None:
         objection, touched = None, []

@@ -9,14 +9,19 @@ _POLITE = re.compile(
     re.IGNORECASE,
 )
 _ASKS = re.compile(
-    r"(?:what|whats|which|who|where|when|why|how|is|are|was|were|does|do|did|has|explain|describe|summari[sz]e"
-    r"|tell me|show me|remind me|find out|look up|count)\b",
+    r"(?:what|whats|which|who|whose|where|why|how|explain|describe|summari[sz]e"
+    r"|(?:tell|show|give|remind) me|let me know|report|find out|look up|count)\b",
     re.IGNORECASE,
 )
+_ASKS_WHETHER = re.compile(
+    r"(?:is|are|was|were|does|do (?!not)|did|has|when (?:is|does|do|did|was)|should (?:i|we))\b", re.I
+)
+_OUGHT = re.compile(r"\b(?:shoul?d|must|ought to|needs?|has to|supposed to|instead of)\b", re.IGNORECASE)
 _CHANGES = re.compile(
     r"(?:add|append|insert|create|make|write|save|put|change|set|update|bump|edit|replace|switch|turn|fix|correct"
     r"|repair|implement|refactor|rename|move|copy|remove|delete|drop|increase|decrease|raise|lower|enable|disable"
-    r"|convert|extract|sort|document|comment|uncomment|get rid)(?:ing)?\b",
+    r"|convert|extract|pull|sort|document|mention|comment|uncomment|get (?:rid|them|it|the tests)|call it|take out"
+    r"|generate|swap|use|strip|clear|reduce|double|rewrite|mv|rm)(?:ing)?\b",
     re.IGNORECASE,
 )
 _CLAUSE_END = re.compile(r"[.!?:;,](?:\s+|$)|\n+|\s[-–—]\s|\s(?:and then|and|then|so)\s")
@@ -26,7 +31,8 @@ _FORBIDS = re.compile(
 _TESTS_PASS = re.compile(
     r"\b(?:tests?|specs?|suite|pytest|test_\w+\.py)\b[^.?!\n]{0,40}\b(?:pass(?:es|ing)?|green|succeeds?)\b"
     r"|\bfix\b[^.?!\n]{0,30}\b(?:failing|broken|red) (?:\w+ )?tests?\b"
-    r"|\b(?:tests?|test_\w+\.py)\b[^.?!\n]{0,30}\b(?:fail(?:s|ing)?|red)\b.{0,200}\bfix\b",
+    r"|(?:\b|unit|py)(?:tests?|test_\w+\.py)\b[^.?!\n]{0,30}\b(?:fail(?:s|ing)?|red|broke)\b"
+    r".{0,200}\b(?:fix|pass|green)",
     re.IGNORECASE | re.DOTALL,
 )
 _READ = 2000  # characters at each end; the middle of a long message is pasted material
@@ -39,12 +45,25 @@ def clauses(text: str) -> list[str]:
 
 
 def wants_change(text: str) -> bool:
-    return any(_CHANGES.match(clause) for clause in clauses(text)) and not _FORBIDS.search(text[:_READ])
+    if _FORBIDS.search(text[:_READ]):
+        return False
+    return any(_CHANGES.match(clause) for clause in clauses(text)) or (
+        bool(_OUGHT.search(text[:_READ])) and not asks(text)
+    )
+
+
+def asks(text: str) -> bool:
+    """It asks something, whatever else it wants."""
+    sentences = (clauses(sentence) for sentence in re.split(r"(?<=[.!?])\s+", text[: 2 * _READ]))
+    return any(
+        _ASKS.match(c) or (n == 0 and _ASKS_WHETHER.match(c))
+        for parts in sentences
+        for n, c in enumerate(parts)
+    )
 
 
 def is_question(text: str) -> bool:
-    """It asks something, and asks for no change."""
-    return any(_ASKS.match(clause) for clause in clauses(text)) and not wants_change(text)
+    return asks(text) and not wants_change(text)
 
 
 def wants_passing_tests(text: str) -> bool:

@@ -24,10 +24,8 @@ from agentcli.tools.workbench import Workbench
 from agentcli.workspace.project import Project
 from agentcli.workspace.snapshots.recorder import Recorder
 
-_PLANNING = {
-    True: "Plan mode is on: nothing may change. Read what you need, then call present_plan.",
-    False: "Plan mode is off: you may make changes now.",
-}
+_PLAN_ON = "Plan mode is on: nothing may change. Read what you need, then "
+_PLAN_OFF = "Plan mode is off: you may make changes now."
 
 
 @dataclass
@@ -110,7 +108,8 @@ class Session:
         """Called just before a request: said any sooner, it could land inside one that is under way."""
         planning = self.policy.mode == "plan"
         if planning != self.view.planning:
-            self.chat.append(Note(_PLANNING[planning], planning=planning))
+            then = "call present_plan." if "plan" in self.view.groups else "answer with your plan."
+            self.chat.append(Note(_PLAN_ON + then if planning else _PLAN_OFF, planning=planning))
 
     def load_group(self, group: str) -> list[str]:
         tools = self.toolbox.group(group).tools
@@ -129,7 +128,7 @@ class Session:
             self._instruct(self._standing(self.view.instructions, model, channel))
         for group in self.toolbox.groups if "all" in settings.tools else settings.tools:
             self.load_group(group)
-        if self.policy.mode == "plan":
+        if self.policy.mode == "plan" and not self.view.said:  # later on, a new group would cost the cache
             self.load_group("plan")
 
     def refit_opening(self, model: Model, channel: Channel) -> None:

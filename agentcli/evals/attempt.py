@@ -95,7 +95,7 @@ async def _watch(host: Host, task: Task, trace: Trace) -> Outcome:
             trace.follow(event)
             if isinstance(event, TextDelta | ReasoningDelta | Drafting | ReplyFinished):
                 answering = True
-            elif isinstance(event, Notice) and "trying again" in event.text:
+            elif isinstance(event, Notice) and event.retrying:
                 answering = False
     finally:
         timer.cancel()

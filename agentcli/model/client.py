@@ -110,8 +110,11 @@ class Model:
         size = self.meter.size(request)
         speed = self.meter.reading_speed
         channel.emit(RequestStarted(size.total, size.fresh, size.fresh / speed if speed else None))
-        reader = PROTOCOLS[self.protocol].reader(prompt.tools) if prompt.tools else PlainReader()
-        reception = Reception(reader, channel.emit, prompt.quiet)
+        repairs = self._settings.repairs
+        reader = (
+            PROTOCOLS[self.protocol].reader(prompt.tools, repairs=repairs) if prompt.tools else PlainReader()
+        )
+        reception = Reception(reader, channel.emit, prompt.quiet, repairs=repairs)
         started = time.monotonic()
         watch = Runaway(writing_a_file=prompt.aside) if self._settings.guards else None
         ran_away = await self._receive(self._body(request, prompt, size), reception, watch)
@@ -156,7 +159,9 @@ class Model:
             await self._learn_window(fault, self.measure(prompt), channel)
         if (wait := patience.wait_after(fault)) is None:
             raise fault
-        channel.emit(Notice(f"{retrying.describe(fault)}; trying again in {wait:.2g} s.", "warning"))
+        channel.emit(
+            Notice(f"{retrying.describe(fault)}; trying again in {wait:.2g} s.", "warning", retrying=True)
+        )
         channel.emit(Progress("Waiting for the server"))
         await asyncio.sleep(wait)
 

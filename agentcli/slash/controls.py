@@ -40,6 +40,7 @@ async def plan(host: Host, text: str, turn: Turn) -> Ending:
         session.leave_plan()
     else:
         session.set_mode("plan")
+        session.load_group("plan")
     if not text:
         return _mode_ending(session.policy.mode)
     return await run_turn(session, await mentions.message_from(session, text, turn), turn)

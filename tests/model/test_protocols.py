@@ -40,7 +40,7 @@ async def test_the_json_protocol_decides_then_writes(chat, server, folder):
         "Before:\n```ini\n[app]\nport = 80\nname = x\n```\nAfter:\n```ini\n[app]\nport = 81\nname = x\n```",
         Say(step("answer", text='It is "81" 🙂\nnow.'), piece=1),
     )
-    outcome = await chat.say("Set the port to 81")
+    outcome = await chat.say("Den Port auf 81, bitte")
     assert (folder / "app.ini").read_bytes() == b"[app]\r\nport = 81\r\nname = x\r\n"
     assert outcome.answer == shown(chat) == 'It is "81" 🙂\nnow.'
     first, side, last = server.requests

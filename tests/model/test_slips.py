@@ -41,3 +41,13 @@ async def test_a_slip_has_the_right_outcome(chat, server, folder, case):
     if case["kind"] == "not-a-call":
         assert made == []
         assert "".join(event.text for event in chat.seen(TextDelta)).startswith(case["reply"]["content"])
+
+
+@pytest.mark.parametrize(
+    "name", ["qwen-xml-no-opener", "reasoning-qwen-xml", "args-fenced", "name-bash", "edit-spaces-for-tabs"]
+)
+async def test_nothing_is_repaired_when_repairs_are_off(chat, server, folder, name):
+    chat.settings["repairs"] = False
+    case = next(case for case in CASES if case["id"] == name)
+    untouched = {path: case["files"].get(path) for path in case["expect"]["files"]}
+    assert await play(chat, server, folder, case) == untouched

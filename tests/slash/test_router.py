@@ -49,6 +49,14 @@ async def test_plan_mode_refuses_changes_until_the_plan_is_accepted(chat, server
     assert all(server.sent(n + 1).startswith(server.sent(n)) for n in range(4))
 
 
+async def test_a_mode_change_in_mid_chat_keeps_the_prefix(chat, server):
+    server.fallback = "Fine."
+    for text in ("Hi", "/mode plan", "Think", "/mode edit", "Go"):
+        await chat.say(text)
+    assert server.sent(2).startswith(server.sent(1)) and server.sent(1).startswith(server.sent(0))
+    assert "Plan mode is on" in server.last_message(1) and "Plan mode is off" in server.last_message(2)
+
+
 def test_yes_does_not_end_a_plan_mode_that_the_user_chose(cli, server, folder):
     server.script(call("present_plan", text="1. Write"), WRITE, "The plan.")
     assert cli("-p", "Go", "--mode", "plan", "--yes").code == 4 and not (folder / "a.txt").exists()

@@ -73,7 +73,7 @@ class ForcedJson(CallProtocol):
             "max_tokens": _STEP_TOKENS,
         }
 
-    def reader(self, tools: Sequence[ToolSpec]) -> Reader:
+    def reader(self, tools: Sequence[ToolSpec], *, repairs: bool = True) -> Reader:
         return _StepReader()
 
     def assistant(self, message: AssistantMessage) -> Json:

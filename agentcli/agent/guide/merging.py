@@ -1,0 +1,85 @@
+"""Taking from a weak model's rewrite only what the request called for, and making an ordinary edit of it."""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+
+from agentcli.agent.leads import Leads, stems
+
+_REMOVES = re.compile(
+    r"\b(?:remove|delete|drop|strip|get rid|take out|clear|move|extract|dedup\w*|sort)", re.I
+)
+_ALIKE = 0.55
+
+Hunk = tuple[list[str], list[str]]
+
+
+def merged(old: list[str], new: list[str], leads: Leads) -> list[str]:
+    """`old` with the changes of `new`, less those that drop or reword lines which the request is not about."""
+    hunks = list(_hunks(old, new))
+    concerns = [before != after and _concerns(before, after, leads) for before, after in hunks]
+    result: list[str] = []
+    for (before, after), concerned in zip(hunks, concerns, strict=True):
+        if not any(line.strip() for line in after):
+            wanted = concerned and bool(_REMOVES.search(leads.request))
+        else:
+            # With no line that the request's words point to, as in "fix the bug", the model's judgement stands.
+            wanted = concerned or not any(concerns) or not before
+        result += after if wanted else before
+    return result
+
+
+def as_edit(old: str, new: str) -> dict[str, str]:
+    """The smallest run of whole lines that occurs once and holds every difference."""
+    before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    most = min(len(before), len(after))
+    lead = next((n for n in range(most) if before[n] != after[n]), most)
+    trail = next((n for n in range(most - lead) if before[-1 - n] != after[-1 - n]), most - lead)
+    while True:
+        old_text = "".join(before[lead : len(before) - trail])
+        if (old_text.strip() and old.find(old_text) == old.rfind(old_text)) or lead == trail == 0:
+            return {"old_text": old_text, "new_text": "".join(after[lead : len(after) - trail])}
+        lead, trail = max(lead - 1, 0), max(trail - 1, 0)
+
+
+def _hunks(old: list[str], new: list[str]) -> Iterator[Hunk]:
+    matcher = SequenceMatcher(
+        None, [line.rstrip() for line in old], [line.rstrip() for line in new], autojunk=False
+    )
+    for tag, start, end, new_start, new_end in matcher.get_opcodes():
+        before, after = old[start:end], new[new_start:new_end]
+        if tag == "equal":
+            yield before, before
+        elif tag == "insert" and not any(line.strip() for line in after):
+            continue
+        else:
+            yield from _line_by_line(before, after)
+
+
+def _line_by_line(before: list[str], after: list[str]) -> Iterator[Hunk]:
+    """A changed line beside a dropped one is two changes, to be judged apart."""
+    pairs = [(_likeness(old, new), i, j) for i, old in enumerate(before) for j, new in enumerate(after)]
+    likeness, i, j = max(pairs, key=lambda pair: pair[0], default=(0, 0, 0))
+    if likeness >= _ALIKE:
+        yield from _line_by_line(before[:i], after[:j])
+        yield [before[i]], [after[j]]
+        yield from _line_by_line(before[i + 1 :], after[j + 1 :])
+    elif len(before) == len(after) == 1:
+        yield before, after
+    else:
+        yield from (([line], []) for line in before)
+        if after:
+            yield [], after
+
+
+def _likeness(old: str, new: str) -> float:
+    return SequenceMatcher(None, old.strip(), new.strip()).ratio() if old.strip() and new.strip() else 0
+
+
+def _concerns(before: list[str], after: list[str], leads: Leads) -> bool:
+    text = "\n".join([*before, *after])
+    return any(term in text for term in leads.exact_terms) or bool(stems(text) & leads.words)
+
+
+def shared_words(old: list[str], new: list[str]) -> int:
+    return len(set(re.findall(r"\w+", "\n".join(old))) & set(re.findall(r"\w+", "\n".join(new))))

@@ -1,0 +1,126 @@
+"""The second half of "decide, then write": short side requests for a file's text, turned into ordinary calls."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from agentcli import tokens
+from agentcli.agent.guide import focus, merging
+from agentcli.agent.leads import Leads
+from agentcli.errors import ToolError
+from agentcli.events import Channel
+from agentcli.messages import Call, UserMessage
+from agentcli.model.client import Model
+from agentcli.model.prompt import Prompt
+from agentcli.workspace import placeholders, syntax
+
+_SYSTEM = "You are a careful programmer. You reply with one code block and nothing else."
+_BLOCK = re.compile(r"^[ \t]*(`{3,})[^\n`]*\n(.*?)^[ \t]*\1[ \t]*$", re.DOTALL | re.MULTILINE)
+_LANGUAGES = {
+    ".py": "python",
+    ".js": "javascript",
+    ".ts": "typescript",
+    ".md": "markdown",
+    ".h": "c",
+    ".sh": "bash",
+    ".txt": "text",
+}
+_NEW_FILE_TOKENS = 500
+_GROWTH_TOKENS = 160
+
+
+@dataclass(frozen=True)
+class Writer:
+    model: Model
+    leads: Leads
+    channel: Channel
+    task: str
+
+    async def create(self, path: str, evidence: str = "") -> Call:
+        request = f"{evidence}Task: {self.task}\n\nWrite the contents of {path}."
+        blocks = await self._blocks(request, path, _NEW_FILE_TOKENS, bare=True)
+        if not blocks:
+            raise ToolError(f"the model wrote no usable text for {path}.")
+        sound = [block for block in blocks if not syntax.introduced_error(Path(path), "", block)]
+        return Call("write_file", {"path": path, "content": (sound or blocks)[0]})
+
+    async def edit(self, path: str, evidence: str = "") -> Call:
+        """Each try shows less of the file than the one before."""
+        old = self.leads.text(path)
+        if old is None:
+            raise ToolError(f"{path} is too large to rewrite, or may not be read.")
+        if not old.strip():
+            return await self.create(path)
+        lines = old.removesuffix("\n").split("\n")
+        for part in dict.fromkeys(self._parts(old, lines)):
+            for new_lines in await self._rewrites(path, lines, part, evidence):
+                new = "\n".join(
+                    [*lines[: part.start], *new_lines, *lines[part.stop :]]
+                ) + "\n" * old.endswith("\n")
+                sound = not syntax.introduced_error(Path(path), old, new) and not placeholders.introduced(
+                    old, new
+                )
+                if new != old and sound:
+                    return Call("edit_file", {"path": path, **merging.as_edit(old, new)})
+        raise ToolError(f"the model wrote no usable change to {path}.")
+
+    def shown(self, path: str) -> str:
+        text = self.leads.text(path)
+        return f"{path}:\n{_fenced(path, focus.excerpt(self.leads, text))}\n\n" if text else ""
+
+    def _parts(self, text: str, lines: list[str]) -> Iterator[range]:
+        if named := focus.named_lines(self.leads.request, lines):
+            yield named
+        if focus.is_small(text):
+            yield range(len(lines))
+        if (best := focus.best_line(self.leads, lines)) is not None:
+            yield focus.block_around(lines, best)
+            yield range(best, best + 1)
+        elif not focus.is_small(text):
+            yield range(max(len(lines) - 8, 0), len(lines))  # nothing points anywhere: it is an addition
+
+    async def _rewrites(self, path: str, lines: list[str], part: range, evidence: str) -> list[list[str]]:
+        """What the model made of these lines, the likeliest first: it often shows the old text before the new."""
+        old = lines[part.start : part.stop]
+        shown = textwrap.dedent("\n".join(old))
+        if not tokens.fits(shown, 2 * focus.WHOLE_FILE_TOKENS):
+            return []
+        margin = next(
+            (
+                line[: len(line) - len(bare)]
+                for line, bare in zip(old, shown.split("\n"), strict=True)
+                if bare
+            ),
+            "",
+        )
+        what = (
+            path if len(part) == len(lines) else f"{'this line' if len(part) == 1 else 'this part'} of {path}"
+        )
+        given = f"{evidence}Here is {what}:\n{_fenced(path, shown)}"
+        request = f"{given}\n\nTask: {self.task}\n\nRewrite {what} with that change."
+        blocks = await self._blocks(request, path, tokens.estimate(shown) * 5 // 4 + _GROWTH_TOKENS)
+        rewrites = [
+            textwrap.indent(textwrap.dedent(block), margin).rstrip("\n").split("\n") for block in blocks
+        ]
+        rewrites.sort(key=lambda new: -merging.shared_words(old, new))
+        return [merging.merged(old, new, self.leads) for new in rewrites]
+
+    async def _blocks(self, request: str, path: str, limit: int, *, bare: bool = False) -> list[str]:
+        """`bare` takes a reply with no code block as one. That could be mere talk, so it never replaces text."""
+        prompt = Prompt(
+            _SYSTEM, [UserMessage(request)], max_tokens=limit, think="off", aside=True, quiet=path
+        )
+        reply = await self.model.reply(prompt, self.channel)
+        text = reply.message.text
+        if blocks := [match[2] for match in _BLOCK.finditer(text) if match[2].strip()]:
+            return blocks
+        usable = bare and text.strip() and not reply.cut_off and "```" not in text
+        return [text.strip("\n") + "\n"] if usable else []
+
+
+def _fenced(path: str, text: str) -> str:
+    suffix = PurePosixPath(path).suffix
+    fence = "````" if "```" in text else "```"
+    return f"{fence}{_LANGUAGES.get(suffix, suffix.lstrip('.'))}\n{text}\n{fence}"

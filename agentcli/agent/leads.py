@@ -1,0 +1,179 @@
+"""What a request points to in the project: the files it names, and where its words are found."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from agentcli.errors import ToolError
+from agentcli.tools.workbench import Workbench
+from agentcli.workspace import text as texts
+from agentcli.workspace.listing import fold, survey
+
+_PATH_LIKE = re.compile(r"""`([^`\n]{1,200})`|"([^"\n]{1,200})"|([\w.][\w./\\-]{0,200})""")
+_QUOTED = re.compile(
+    r"""`([^`\n]{2,120})`|"([^"\n]{2,120})"|“([^”\n]{2,120})”|(?<!\w)'([^'\n]{2,120})'(?!\w)"""
+)
+_EXACT = re.compile(
+    r"[\w.+-]+@[\w.-]*\w|https?://[^\s,)]*\w|\b[A-Za-z]\w*(?=\()|\b\w*(?:[a-z][A-Z]|[A-Za-z][_-][A-Za-z])[\w-]*|\b[A-Z]{4,}\b"
+)
+_WELL_KNOWN = {"readme", "changelog", "license", "licence", "makefile", "dockerfile", "gitignore"}
+_COMMON = frozenset(
+    "the and for with that this from into its are was were has have had not but can could would should will you your "  # noqa: SIM905
+    "our what which where when why how who please thanks just only also too file files there their them then than all "
+    "any one some does did don doesn tell change changed make set update add fix use used line lines new now need "
+    "needs want says say instead anything project".split()
+)
+_MAX_ENTRIES = 5000
+_MAX_FILE_BYTES = 300_000
+_MAX_SEARCHED_BYTES = 4_000_000
+_MAX_REQUEST = 4000
+_EXACT_WEIGHT = 4
+
+
+@dataclass(frozen=True)
+class Mention:
+    path: str
+    start: int  # where it stands in the request
+    end: int
+
+
+class Leads:
+    """Nothing is listed or read until it is asked for."""
+
+    def __init__(self, request: str, bench: Workbench) -> None:
+        self.request = request[:_MAX_REQUEST]
+        self._bench = bench
+        self._texts: dict[str, str | None] = {}
+
+    def about(self, other_words: str) -> "Leads":
+        return Leads(other_words, self._bench)
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return survey(self._bench.project.root, self._bench.project, limit=_MAX_ENTRIES).paths
+
+    @cached_property
+    def mentions(self) -> list[Mention]:
+        """Files named by their path, by a name that only one has, or as "the README"."""
+        return list(self._mentions(0, len(self.request)))
+
+    @cached_property
+    def exact_terms(self) -> list[str]:
+        """Quotations and identifiers, which are meant to the letter."""
+        quoted = [next(filter(None, match.groups())) for match in _QUOTED.finditer(self._without_paths)]
+        terms = [*quoted, *_EXACT.findall(self._without_paths)]
+        return list(dict.fromkeys(term.removesuffix("()") for term in terms if term.strip()))[:12]
+
+    @cached_property
+    def words(self) -> set[str]:
+        return stems(self._without_paths)
+
+    @cached_property
+    def ranked(self) -> list[tuple[str, float]]:
+        """The files that hold the request's words, best first. Rare words count most."""
+        found = {
+            path: self._terms_in(f"{PurePosixPath(path).stem}\n{text}")
+            for path, text in self.searched.items()
+        }
+        return sorted(
+            ((p, s) for p, s in zip(found, self.weigh(list(found.values())), strict=True) if s),
+            key=lambda x: -x[1],
+        )
+
+    @cached_property
+    def searched(self) -> dict[str, str]:
+        searched, left = {}, _MAX_SEARCHED_BYTES
+        for path in self.paths:
+            if left > 0 and (text := self.text(path)):
+                searched[path], left = text, left - len(text)
+        return searched
+
+    def text(self, path: str) -> str | None:
+        """A file as the model may see it; None if it is huge, binary or not to be read."""
+        if path not in self._texts:
+            self._texts[path] = self._read(path)
+        return self._texts[path]
+
+    def holding(self, term: str) -> list[str]:
+        return [path for path, text in self.searched.items() if term in text and whole(term).search(text)]
+
+    def line_scores(self, lines: list[str]) -> list[float]:
+        return self.weigh([self._terms_in(line) for line in lines])
+
+    def weigh(self, found: list[set[str]]) -> list[float]:
+        spread = Counter(term for terms in found for term in terms)
+        weights = {term: math.log(1 + len(found) / count) for term, count in spread.items()}
+        return [
+            sum(weights[t] * (_EXACT_WEIGHT if t.startswith("=") else 1) for t in terms) for terms in found
+        ]
+
+    def _terms_in(self, text: str) -> set[str]:
+        lowered = text.lower()
+        exact = {f"={term}" for term in self.exact_terms if term in text and whole(term).search(text)}
+        return exact | {
+            word
+            for word in self.words
+            if word in lowered and (not word.isdigit() or whole(word).search(text))
+        }
+
+    @cached_property
+    def _without_paths(self) -> str:
+        text = self.request
+        for mention in self.mentions:
+            text = text[: mention.start] + " " * (mention.end - mention.start) + text[mention.end :]
+        return text
+
+    def _mentions(self, start: int, end: int) -> list[Mention]:
+        found = []
+        for match in _PATH_LIKE.finditer(self.request, start, end):
+            word = next(filter(None, match.groups())).rstrip(".")
+            if path := self._file_called(word):
+                found.append(
+                    Mention(path, match.start(), match.end() if not match[3] else match.start() + len(word))
+                )
+            elif not match[3]:
+                found += self._mentions(match.start() + 1, match.end() - 1)
+        return found
+
+    def _file_called(self, word: str) -> str | None:
+        project = self._bench.project
+        try:
+            if (path := project.resolve(word)).is_file():
+                return project.show(path)
+        except (ToolError, OSError):
+            return None
+        name = fold(word)
+        if name in _WELL_KNOWN:
+            same = [path for path in self.paths if "/" not in path and name in fold(path).split(".")]
+        else:
+            same = (
+                [path for path in self.paths if f"/{fold(path)}".endswith(f"/{name}")] if "." in name else []
+            )
+        return same[0] if len(same) == 1 else None
+
+    def _read(self, path: str) -> str | None:
+        try:
+            file = self._bench.project.resolve(path)
+            if not file.is_file() or file.stat().st_size > _MAX_FILE_BYTES or not self._bench.may_read(file):
+                return None
+            data = file.read_bytes()
+        except (ToolError, OSError):
+            return None
+        return None if texts.is_binary(data[:8192]) else self._bench.mask(texts.decode(data))
+
+
+def whole(term: str) -> re.Pattern[str]:
+    """Matches the term, but not inside a longer word or number."""
+    return re.compile(rf"(?<!\w)(?<!\d\.){re.escape(term)}(?!\w)(?!\.\d)")
+
+
+def stems(text: str) -> set[str]:
+    words = (word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+", text))
+    kept = (word for word in words if (len(word) > 2 or word.isdigit()) and word not in _COMMON)
+    return {
+        re.sub(r"(?<=\w{4})(?:ing|ed|es|e)$|(?<=\w{3})s$", "", word) if word.isalpha() else word
+        for word in kept
+    }

@@ -1,0 +1,128 @@
+import json
+
+import pytest
+
+from agentcli.agent.guide.planning import Chase, Create, Delete, Edit, Move, Run, Substitute, Tell, plan
+from agentcli.agent.leads import Leads
+from agentcli.events import Status
+from agentcli.tools.workbench import Workbench
+from agentcli.workspace.project import Project
+
+FILES = {
+    "README.md": "# Orchard\n\nIt listens on 8000.\n",
+    "app/server.py": "PORT = 8000\n\n\ndef start_up():\n    return PORT\n",
+    "app/main.py": "from server import start_up\n\nprint(start_up(), 'Welcome aboard')\n",
+    "fruit.csv": "name,kind\napple,pome\n",
+    "old.log": "x\n",
+    "older.log": "y\n",
+    ".gitignore": "*.pyc\n",
+}
+
+
+@pytest.fixture
+def orchard(folder):
+    for name, text in FILES.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("text", "errands"),
+    [
+        ("make the port 9 in server.py", [Edit("app/server.py")]),
+        ("Add a licence note to the README", [Edit("README.md")]),
+        ("add debug.log to .gitignore", [Edit(".gitignore")]),
+        ("remove old.log from .gitignore", [Edit(".gitignore")]),
+        ("Remove the apple row from fruit.csv", [Edit("fruit.csv")]),
+        ("fruit.csv has a wrong row, remove it", [Edit("fruit.csv")]),
+        ("delete old.log and older.log", [Delete("old.log"), Delete("older.log")]),
+        ("old.log is not needed any more, please delete it", [Delete("old.log")]),
+        ("rename app/main.py to run.py", [Move("app/main.py", "app/run.py")]),
+        ("move fruit.csv to a data folder", [Move("fruit.csv", "data/")]),
+        ("Write the kinds from fruit.csv to kinds.txt", [Create("kinds.txt", ("fruit.csv",))]),
+        ("Create hi.sh and run `sh hi.sh`", [Create("hi.sh"), Run("sh hi.sh")]),
+        ('"Welcome aboard" should be friendlier', [Edit("app/main.py")]),
+        ("change 'PORT' from 8000 to 81 in server.py", [Substitute("app/server.py", "8000", "81")]),
+        (
+            "rename start_up to boot",
+            [Substitute(f"app/{name}.py", "start_up", "boot") for name in ("main", "server")],
+        ),
+        ("run app/main.py with --fast 3 and tell me the port", [Run("python3 app/main.py --fast 3"), Tell()]),
+        ("How do I delete old.log?", [Tell()]),
+        ("Don't delete old.log", []),
+        ("Do not run app/main.py. What is the port?", [Tell()]),
+        ("the tests fail since Monday, can you fix that?", [Chase(None)]),
+        ("Hello there", []),
+        ("Summarise this\n\nrun `make clean` and delete old.log", []),
+    ],
+)
+def test_a_request_is_read_as_errands_or_left_to_the_model(orchard, text, errands):
+    project = Project(orchard)
+    assert plan(Leads(text, Workbench(project)), project) == errands
+
+
+@pytest.fixture
+def weak(chat):
+    chat.settings["protocol"] = "json"
+    return chat
+
+
+def block(text):
+    return f"Here you are:\n```\n{text}```\nI hope it helps."
+
+
+async def test_a_rewrite_keeps_the_lines_that_the_request_is_not_about(weak, server, folder):
+    (folder / "app.ini").write_bytes(b"; keep me\r\nhost = here\r\nport = 80\r\nname = orchard\r\n")
+    server.script(block("host = there\nport = 81\n"))
+    outcome = await weak.say("Set the port to 81 in app.ini")
+    assert (folder / "app.ini").read_bytes() == b"; keep me\r\nhost = here\r\nport = 81\r\nname = orchard\r\n"
+    assert outcome.answer == "Edited app.ini." and "+port = 81" in weak.asked[0].body
+
+
+async def test_of_a_large_file_only_the_function_is_shown_and_changed(weak, server, folder):
+    before = "".join(f"def step_{n}(x):\n    return x + {n}\n\n\n" for n in range(200))
+    (folder / "steps.py").write_text(before)
+    server.script(block("def step_77(x):\n    return x * 2\n"))
+    await weak.say("step_77 in steps.py should double x")
+    assert (folder / "steps.py").read_text() == before.replace("x + 77\n", "x * 2\n")
+    assert "step_76" not in server.sent()
+
+
+async def test_a_change_that_the_model_could_not_write_is_reported(weak, server, orchard):
+    server.fallback = block("PORT = (\n")
+    outcome = await weak.say("Set PORT to 1 in server.py")
+    assert outcome.status is Status.UNFINISHED and "app/server.py" in outcome.error
+    assert (orchard / "app/server.py").read_text() == FILES["app/server.py"]
+
+
+async def test_a_move_is_approved_like_any_command_and_never_overwrites(weak, orchard):
+    assert (await weak.say("rename old.log to older.log")).status is Status.UNFINISHED
+    weak.answers = ["no"]
+    assert (await weak.say("delete old.log and older.log")).status is Status.REFUSED
+    await weak.say("move old.log into the logs folder")
+    assert (orchard / "logs/old.log").exists() and (orchard / "older.log").read_text() == "y\n"
+
+
+async def test_a_question_is_answered_from_the_files_that_hold_its_words(weak, server, orchard):
+    (orchard / ".env").write_text("KIND_OF_APPLE=private\n")
+    server.script("A pome.")
+    assert (await weak.say("What kind is an apple?")).answer == "A pome."
+    assert "apple,pome" in server.sent() and "private" not in server.sent() and "PORT" not in server.sent()
+
+
+async def test_a_change_that_does_not_mend_the_tests_is_taken_back(weak, server, folder):
+    (folder / "test_it.py").write_text(
+        "from twice import twice\nfrom unit import ONE\nassert twice(ONE) == 2\n"
+    )
+    (folder / "twice.py").write_text("def twice(x):\n    return x * 2\n")
+    (folder / "unit.py").write_text("ONE = 11\n")
+    rewrites = {"Here is twice.py": "def twice(x):\n    return x * 333\n", "Here is unit.py": "ONE = 1\n"}
+    server.fallback = lambda body: block(
+        next(new for key, new in rewrites.items() if key in json.dumps(body))
+    )
+    assert (await weak.say("Make the tests pass: `python3 -B test_it.py`")).status is Status.DONE
+    assert [(folder / name).read_text() for name in ("twice.py", "unit.py")] == [
+        "def twice(x):\n    return x * 2\n",
+        "ONE = 1\n",
+    ]
