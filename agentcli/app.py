@@ -51,7 +51,10 @@ class App:
 
     async def change_folder(self, root: Path) -> None:
         shell, shelf, link = self._shell, self.shelf, self._link
+        mode, set_by_hand = self._policy.mode, self._policy.mode != self._config.settings.mode
         self._enter(root)
+        if set_by_hand:
+            self.session.set_mode(mode)
         shell.close()
         shelf.close()
         if link.adopt(self._config):

@@ -85,7 +85,7 @@ async def _opened(root: Path, flags: Mapping[str, Any], origin: "Origin" = "prin
 
 def _project_folder(folder: str) -> Path:
     try:
-        root = Path(folder).expanduser().resolve()
+        root = Path(os.path.expanduser(folder)).resolve()
     except OSError:
         raise UsageError("The current folder no longer exists. Change to another, or use -C.") from None
     if not root.is_dir():

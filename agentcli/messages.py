@@ -77,7 +77,9 @@ class Opening:
 @dataclass(frozen=True, slots=True)
 class UserMessage:
     text: str  # the user's own words
-    attached: str = ""  # what code added for the model: files, piped input, a command's prompt
+    attached: str = ""  # what code added for the model: files, a command's prompt
+    piped: str = ""  # follows the text; material, in which code looks for no orders
+    whole: str = ""  # the text as it was typed, when it had to be cut
     images: tuple[str, ...] = ()  # data URIs
     seen: dict[str, str] = field(default_factory=dict)
 

@@ -9,10 +9,15 @@ MIN_ROOM = 700  # below this, one result and a reply do not fit
 class Budget:
     window: int
     fixed: int = 0  # what the system prompt and the tools take
+    in_hand: int = 0  # the user's request, which stays whole
+
+    @property
+    def usable(self) -> int:
+        return max(self.window - self.fixed, 0)
 
     @property
     def room(self) -> int:
-        return max(self.window - self.fixed, 0)
+        return self.usable - min(self.in_hand, self.input)
 
     @property
     def instructions(self) -> int:
@@ -31,22 +36,22 @@ class Budget:
     @property
     def input(self) -> int:
         """For one message, or what is piped in."""
-        return self.room // 2
+        return self.usable * 45 // 100
 
     # Compaction starts when the chat is `full`. Each one costs the cache, so it frees a lot at once: hiding
     # is enough only if that leaves the chat `roomy`, and a summary aims at the sum of the shares below.
 
     @property
     def full(self) -> int:
-        return self.fixed + self.room * 75 // 100
+        return self.window - self.room * 25 // 100
 
     @property
     def roomy(self) -> int:
-        return self.fixed + self.room * 45 // 100
+        return self.window - self.room * 55 // 100
 
     @property
     def after_compaction(self) -> int:
-        return self.fixed + self.room * 65 // 100
+        return self.window - self.room * 42 // 100
 
     @property
     def tail(self) -> int:
@@ -55,10 +60,6 @@ class Budget:
     @property
     def summary(self) -> int:
         return min(self.room // 10, 800)
-
-    @property
-    def request(self) -> int:
-        return self.room * 30 // 100
 
     @property
     def user_words(self) -> int:

@@ -15,23 +15,25 @@ def carried(view: View, tail: Sequence[Message], summary: str, budget: Budget, f
     """The messages that stand for all but `tail`. What was done comes after the request, so it is not redone."""
     in_tail = sum(isinstance(message, UserMessage) for message in tail)
     said = view.said[: len(view.said) - in_tail]
-    closed, in_hand = [s for s in said if s.state != "open"], [s for s in said if s.state == "open"]
+    open_ones = [one for one in said if one.state == "open"]
+    # Of several that were never answered, the latest that fit stay in hand.
+    while open_ones[1:] and sum(one.tokens for one in open_ones) > budget.input:
+        del open_ones[0]
     messages: list[Message] = []
-    request = fitting.fit("\n\n".join(s.text for s in in_hand), budget.request, folder)
-    if closed:
-        room = max(budget.user_words - tokens.estimate(request) // 2, budget.user_words // 2)
-        messages.append(Note(_earlier_words(closed, room, folder)))
-    if in_hand:
-        attached = fitting.fit(in_hand[0].attached, budget.tail, folder)
-        messages.append(
-            Note("\n\n".join(filter(None, (attached, f"The user's request, still in hand:\n{request}"))))
+    if earlier := said[: len(said) - len(open_ones)]:
+        messages.append(Note(_earlier_words(earlier, budget.user_words, folder)))
+    if open_ones:
+        attached = fitting.fit(
+            "\n\n".join(filter(None, (one.attached for one in open_ones))), budget.tail, folder
         )
+        request = fitting.fit("\n\n".join(one.text for one in open_ones), budget.input + 20, folder)
+        messages.append(Note(f"{attached}\n\nThe user's request, still in hand:\n{request}".lstrip()))
     return [*messages, Note(_progress(view, summary, budget, folder))]
 
 
 def _earlier_words(closed: list[Said], room: int, folder: Path) -> str:
     lines = [
-        f"{number}. {said.text}" + (" [you were stopped]" if said.state == "stopped" else "")
+        f"{number}. {said.text}" + (" [not finished]" if said.state == "open" else "")
         for number, said in enumerate(closed, 1)
     ]
     heading = "Earlier messages from the user. Their wishes still hold, but the work is done; do not redo it:"

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from agentcli import tokens
 from agentcli.agent import carrying, summary
 from agentcli.agent.budget import MIN_ROOM, Budget
 from agentcli.agent.session import Session
@@ -33,11 +34,22 @@ async def after_overflow(session: Session, model: Model, channel: Channel, fault
     )
 
 
+def drop_images(session: Session, channel: Channel) -> None:
+    """An image that the server refuses would fail every later request too."""
+    messages = session.view.messages
+    without = [replace(m, images=()) if isinstance(m, UserMessage) else m for m in messages]
+    if without != messages:
+        session.chat.append(Compacted(tuple(without)))
+        channel.emit(
+            Notice("The chat's images were taken out, in case the server refused them. Try PNG.", "warning")
+        )
+
+
 def usable_budget(session: Session, model: Model, channel: Channel) -> Budget:
-    if session.budget(model).room < model.window // 2:
+    if session.budget(model).usable < model.window // 2:
         session.refit_opening(model, channel)  # it may have been fitted to a larger window
     budget = session.budget(model)
-    if budget.room < MIN_ROOM:
+    if budget.usable < MIN_ROOM:
         needed = -(-(budget.fixed + MIN_ROOM) // 1024) * 1024
         raise ServerError(
             f"A window of {model.window:,} tokens is too small: the prompt and the tools take {budget.fixed:,}, "
@@ -72,7 +84,7 @@ class _Compaction:
     async def run(self, channel: Channel, focus: str | None) -> Compacted:
         cut = self._start_of_tail() if focus is None else len(self._messages)
         old, tail = self._messages[:cut], self._messages[cut:]
-        hidden = self._with_latest_request_whole([*map(_hidden, old), *tail])
+        hidden = [*self._hide(old), *tail]
         if focus is None and self._size(hidden) <= self._budget.roomy:
             return Compacted(tuple(hidden))
         view = self._session.view
@@ -93,12 +105,12 @@ class _Compaction:
                 cut = number
         return cut
 
-    def _with_latest_request_whole(self, hidden: list[Message]) -> list[Message]:
-        """What came with the request in hand, such as a command's prompt, is still needed."""
-        requests = [number for number, message in enumerate(hidden) if isinstance(message, UserMessage)]
-        for number in requests[-1:]:
-            hidden[number] = self._messages[number]
-        return hidden
+    def _hide(self, old: list[Message]) -> list[Message]:
+        """A command's prompt that came with the request in hand is still needed."""
+        needed = {
+            said.attached for said in self._session.view.in_hand if said.state == "open" and said.attached
+        }
+        return [m if isinstance(m, UserMessage) and m.attached in needed else _hidden(m) for m in old]
 
     def _fitted(self, carried: list[Message], tail: list[Message]) -> list[Message]:
         """Even the last step can be too large: many results at once, or a long file written whole."""
@@ -122,8 +134,11 @@ class _Compaction:
             case ToolMessage(result=result) if (text := fit(result.text)) != result.text:
                 return replace(message, result=replace(result, text=text, seen={}, diff=""))
             case UserMessage():
-                text = fit(message.text, self._budget.request)
-                return replace(message, text=text, attached=fit(message.attached), seen={})
+                text = fit(message.text, self._budget.input)  # it is cut only if the window has shrunk
+                piped = fit(message.piped, self._budget.input - tokens.estimate(text))
+                return replace(
+                    message, text=text, piped=piped, whole="", attached=fit(message.attached), seen={}
+                )
             case AssistantMessage():
                 return replace(message, text=fit(message.text), reasoning="")
             case Note():
@@ -144,5 +159,5 @@ def _hidden(message: Message) -> Message:
         case AssistantMessage():
             return replace(message, reasoning="")
         case UserMessage():
-            return UserMessage(message.text)
+            return UserMessage(message.text, piped=message.piped)
     return message

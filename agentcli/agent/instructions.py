@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agentcli import tokens
 from agentcli.events import Notice
-from agentcli.policy import hidden
+from agentcli.policy import hidden, secrets
 from agentcli.workspace import text
 from agentcli.workspace.project import Project
 
@@ -63,7 +63,7 @@ def gather(
 
 def _visible_text(path: Path, project: Project, emit: Callable[[Notice], None]) -> str:
     """The model gets only what a person who reads the file would see."""
-    body = text.read_text(path, _MAX_BYTES)
+    body = secrets.mask(text.read_text(path, _MAX_BYTES))
     if lines := hidden.lines(body):
         more = f" and {len(lines) - 1} more" if lines[1:] else ""
         warning = f"{project.show(path)} has hidden characters in line {lines[0]}{more}."

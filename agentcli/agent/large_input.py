@@ -4,11 +4,13 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from agentcli import tokens
 from agentcli.agent.turn import Turn
 from agentcli.events import Notice
+from agentcli.messages import UserMessage
 from agentcli.tools import fitting
 
 _TROUBLE = (
@@ -30,7 +32,14 @@ _HITS_AT_EACH_END = 500  # for each word
 _LINE_CHARACTERS = 240
 
 
-def fit(text: str, question: str, room: int, folder: Path, turn: Turn) -> str:
+def fitted(message: UserMessage, room: int, folder: Path, turn: Turn) -> UserMessage:
+    question = f"{message.text[:200]} {message.text[-200:]}"  # it stands before or after a paste
+    text = _fit(message.text, question, room // 2 if message.piped else room, folder, turn)
+    piped = _fit(message.piped, question, room - tokens.estimate(text), folder, turn)
+    return replace(message, text=text, piped=piped, whole=message.text if text != message.text else "")
+
+
+def _fit(text: str, question: str, room: int, folder: Path, turn: Turn) -> str:
     if tokens.fits(text, room):
         return text
     saved = fitting.save(text, folder)

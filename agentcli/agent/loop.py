@@ -1,6 +1,7 @@
 """The loop: ask the model, run its calls, and go on until it answers."""
 
 from dataclasses import replace
+from functools import partial
 
 from agentcli.agent import attaching, compaction, large_input, mentions
 from agentcli.agent.guards import Guards, Objection
@@ -9,7 +10,7 @@ from agentcli.agent.session import Session
 from agentcli.agent.turn import Ending, Turn
 from agentcli.agent.verifying import Verifier
 from agentcli.events import Approval, Notice, Status, Steered
-from agentcli.messages import Call, Note, ToolMessage, UserMessage
+from agentcli.messages import Call, Note, Result, ToolMessage, UserMessage
 from agentcli.model.client import Model
 from agentcli.model.faults import Fault, Kind
 from agentcli.model.prompt import Reply
@@ -38,9 +39,7 @@ class _Loop:
         self.model = model
         self.turn = turn
         self.answer = ""  # joined from its parts, when the length limit cut it
-        self.guards = Guards(message.text, active=session.config.settings.guards)
-        self.verifier = Verifier(session, message.text)
-        self.guide = Guide(session, model, self._hear(message), turn)
+        self._take_up(message)
 
     async def run(self) -> Ending:
         limit = self.session.config.settings.max_steps
@@ -58,8 +57,7 @@ class _Loop:
     async def _step(self) -> Ending | None:
         while self.turn.steering:
             self.turn.emit(Steered(text := self.turn.steering.pop(0)))
-            message = await mentions.message_from(self.session, text, self.turn)
-            self.guide = Guide(self.session, self.model, self._hear(message), self.turn)
+            self._take_up(await mentions.message_from(self.session, text, self.turn))
         reply = await self._ask()
         calls = reply.message.calls
         self.answer = "" if calls else self.answer + reply.message.text
@@ -74,18 +72,20 @@ class _Loop:
             self.answer = ""
         return None
 
-    def _hear(self, message: UserMessage) -> UserMessage:
-        budget = compaction.usable_budget(self.session, self.model, self.turn)
-        question = f"{message.text[:200]} {message.text[-200:]}"  # it stands before or after a paste
-        text = large_input.fit(message.text, question, budget.input + 50, self.chat.results, self.turn)
-        message = attaching.with_named_files(
-            replace(message, text=text), self.session.workbench(), budget.attachments
-        )
-        self.session.instruct_for(list(message.seen), self.model, self.turn)
+    def _take_up(self, message: UserMessage) -> None:
+        """The first message of the turn, or one that steers it."""
+        session = self.session
+        budget = compaction.usable_budget(session, self.model, self.turn)
+        message = large_input.fitted(message, budget.input, self.chat.results, self.turn)
+        message = attaching.with_named_files(message, session.workbench(), budget.attachments)
+        session.instruct_for(list(message.seen), self.model, self.turn)
         self.chat.append(message)
-        return message
+        self.guards = Guards(message.text, active=session.config.settings.guards)
+        self.verifier = Verifier(session, message.text)
+        self.guide = Guide(session, self.model, message, self.turn)
 
     async def _ask(self) -> Reply:
+        await compaction.make_room(self.session, self.model, self.turn)
         reply = await self.guide.step() if self.model.protocol == "json" else None
         reply = reply or await self._reply_that_fits()
         if self.model.protocol == "json":
@@ -102,7 +102,6 @@ class _Loop:
     async def _reply_that_fits(self) -> Reply:
         overflows = 0
         while True:
-            await compaction.make_room(self.session, self.model, self.turn)
             self.session.tell_mode()
             prompt = self.session.prompt()
             if self.model.protocol == "json":
@@ -111,6 +110,8 @@ class _Loop:
                 return await self.model.reply(prompt, self.turn)
             except Fault as fault:
                 overflows += 1
+                if fault.kind in (Kind.OTHER, Kind.TEMPLATE):
+                    compaction.drop_images(self.session, self.turn)
                 if fault.kind is not Kind.OVERFLOW or overflows > _MAX_OVERFLOWS:
                     raise
                 await compaction.after_overflow(self.session, self.model, self.turn, fault)
@@ -125,8 +126,8 @@ class _Loop:
     async def _run(self, calls: tuple[Call, ...]) -> Objection | None:
         objection, touched = None, []
         for call in calls:
-            result = await self.session.dispatcher.run(call, self.session.workbench(), self.turn)
-            self.chat.append(ToolMessage(call.id, call.name, result))
+            keep = partial(self._keep, call)
+            result = await self.session.dispatcher.run(call, self.session.workbench(), self.turn, keep=keep)
             self.guide.record(call, result)
             self.verifier.record(call, result)
             touched += [*result.seen, *result.changed]
@@ -135,3 +136,6 @@ class _Loop:
                 break
         self.session.instruct_for(touched, self.model, self.turn)
         return objection
+
+    def _keep(self, call: Call, result: Result) -> None:
+        self.chat.append(ToolMessage(call.id, call.name, result))

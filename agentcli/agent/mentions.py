@@ -5,10 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from agentcli import tokens
-from agentcli.agent import large_input
 from agentcli.agent.session import Session
-from agentcli.agent.turn import Turn
 from agentcli.errors import ToolError
 from agentcli.events import Channel, Notice
 from agentcli.messages import Call, Json, Result, UserMessage
@@ -19,25 +16,19 @@ _MENTION = re.compile(
 )
 _IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
 _MAX_IMAGE_BYTES = 20_000_000
+_HAS_EXTENSION = re.compile(r"\.\w{1,5}$")
 _MAX_MENTIONS = 20
 _SCANNED = 200_000
 
 
-async def message_from(session: Session, text: str, channel: Turn, piped: str = "") -> UserMessage:
-    if piped:
-        model = await session.link.model(channel)
-        await session.open(model, channel)
-        room = session.budget(model).input - tokens.estimate(text)
-        piped = large_input.fit(piped, text, max(room, 200), session.chat.results, channel)
-    message = UserMessage("\n\n".join(filter(None, (text, piped))))
-    mentioned = list({match[0]: match for match in _MENTION.finditer(text[:_SCANNED])}.values())[
-        :_MAX_MENTIONS
-    ]
-    real = [match for match in mentioned if _exists(session, match[1] or match[2])]
-    for match in mentioned:
-        if match not in real and re.search(
-            r"\.\w{1,5}$", match[1] or match[2]
-        ):  # not a @decorator or a @name
+async def message_from(session: Session, text: str, channel: Channel, piped: str = "") -> UserMessage:
+    message = UserMessage(text, piped=piped) if text.strip() else UserMessage(piped)
+    distinct = {match[0]: match for match in _MENTION.finditer(text[:_SCANNED])}
+    real = []
+    for match in list(distinct.values())[:_MAX_MENTIONS]:
+        if _exists(session, match[1] or match[2]):
+            real.append(match)
+        elif _HAS_EXTENSION.search(match[1] or match[2]):  # not a @decorator or a @name
             channel.emit(
                 Notice(f"{match[0]} names no file in the project, so nothing was attached.", "warning")
             )

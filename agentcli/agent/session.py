@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 from agentcli.agent import instructions, opening
 from agentcli.agent.budget import Budget
@@ -61,7 +62,8 @@ class Session:
         )
 
     def budget(self, model: Model) -> Budget:
-        return Budget(model.window, model.measure(replace(self.prompt(), messages=[])))
+        in_hand = sum(said.tokens for said in self.view.in_hand if said.state == "open")
+        return Budget(model.window, model.measure(replace(self.prompt(), messages=[])), in_hand)
 
     def workbench(self) -> Workbench:
         model = self.link.current
@@ -144,15 +146,24 @@ class Session:
             self.chat.append(new)
 
     def _standing(self, given: dict[str, str], model: Model, channel: Channel) -> instructions.Instructions:
-        files = instructions.standing(self.project, self.config.folders.config)
+        files = self._readable(instructions.standing(self.project, self.config.folders.config))
         return instructions.gather(
             files, self.project, given, Budget(model.window).instructions, channel.emit
         )
 
     def instruct_for(self, shown_paths: list[str], model: Model, channel: Channel) -> None:
         """Pass on a subfolder's instructions when the model first meets a file there."""
-        files, room = instructions.above(self.project, shown_paths), Budget(model.window).instructions
+        files, room = (
+            self._readable(instructions.above(self.project, shown_paths)),
+            Budget(model.window).instructions,
+        )
         self._instruct(instructions.gather(files, self.project, self.view.instructions, room, channel.emit))
+
+    def _readable(self, files: list[Path]) -> list[Path]:
+        """The project's AGENTS.md may be a link to its .env."""
+        return [
+            file for file in files if not self.project.contains(file) or self.policy.may_read(file.resolve())
+        ]
 
     def _instruct(self, given: instructions.Instructions) -> None:
         if given.text:

@@ -1,8 +1,10 @@
 """What a chat's log amounts to now: the messages the model sees, and what it knows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
+from agentcli import tokens
 from agentcli.events import Task
 from agentcli.messages import (
     AssistantMessage,
@@ -19,7 +21,7 @@ from agentcli.messages import (
 from agentcli.store.entries import Entry
 from agentcli.tools.core.organising import parse_tasks
 
-State = Literal["open", "answered", "stopped"]
+State = Literal["open", "answered"]
 
 
 @dataclass
@@ -29,6 +31,10 @@ class Said:
     text: str
     attached: str
     state: State = "open"
+
+    @cached_property
+    def tokens(self) -> int:
+        return tokens.estimate(self.text)
 
 
 class View:
@@ -45,7 +51,7 @@ class View:
         self.said: list[Said] = []
         self.changed: dict[str, None] = {}  # an ordered set
         self.summary = ""
-        self._in_hand: list[Said] = []
+        self.in_hand: list[Said] = []  # the latest request, with any before it that were never answered
         self._folded = 0
         self._last: Entry | None = None
         self._proposed_tasks: dict[str, object] = {}
@@ -98,14 +104,15 @@ class View:
         """Of what outlasts a compaction."""
         match message:
             case UserMessage():
-                self._in_hand = [said for said in self._in_hand if said.state == "open"]
-                self._in_hand.append(Said(message.text, message.attached))
-                self.said.append(self._in_hand[-1])
+                text = "\n\n".join(filter(None, (message.text, message.piped)))
+                # Attached files can be read again; a command's prompt cannot.
+                self.said.append(Said(text, "" if message.seen else message.attached))
+                self.in_hand = [*(said for said in self.in_hand if said.state != "answered"), self.said[-1]]
             case AssistantMessage(calls=calls):
                 self._proposed_tasks = {
                     call.id: call.arguments.get("items") for call in calls if call.name == "todo"
                 }
-                self._mark("stopped" if message.stopped else "open" if calls else "answered")
+                self._mark("open" if calls or message.stopped else "answered")
             case Note(goes_on=True):
                 self._mark("open")
             case ToolMessage(result=result):
@@ -114,5 +121,5 @@ class View:
                     self.tasks = parse_tasks(items)
 
     def _mark(self, state: State) -> None:
-        for said in self._in_hand:
+        for said in self.in_hand:
             said.state = state

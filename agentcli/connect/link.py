@@ -86,9 +86,14 @@ class Link:
         """Use another model from now on. If it cannot be had, the present one stays."""
         async with self._connecting:
             server, old, old_engine = await self.server(channel), self.current, self._engine
-            if old_engine:
-                server = await self._start_engine(name, channel)
-            self.current = await self._open(server, None if old_engine else name, channel)
+            try:
+                server = await self._start_engine(name, channel) if old_engine else server
+                self.current = await self._open(server, None if old_engine else name, channel)
+            except BaseException:
+                if self._engine and self._engine is not old_engine:
+                    await self._engine.stop()
+                self._engine = old_engine
+                raise
             self._server, self.config = server, self.config.changed(model=name)
         if old:
             await old.close()

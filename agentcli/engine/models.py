@@ -67,7 +67,7 @@ async def obtain(name: str | None, models_dir: Path, channel: Channel) -> Path:
     """The GGUF file for a path, a Hugging Face repository or (None) the default; fetched if need be."""
     if name is None:
         return await _obtain_default(models_dir, channel)
-    path = Path(os.path.expanduser(name))  # noqa: PTH111  (Path's own raises for an unknown user)
+    path = Path(os.path.expanduser(name))
     if os.path.isfile(path):  # noqa: PTH113  (Path's own raises for a name that is too long)
         return path.absolute()
     reference = parse(name)

@@ -22,6 +22,7 @@ from agentcli.model.transport import Transport
 from agentcli.settings.schema import Settings, Tuning
 
 ASSUMED_WINDOW = 8192
+_SMALLEST_WINDOW = 2048
 _IDLE_SECONDS = 60
 _LAST_WORDS_SECONDS = 3  # for the usage chunk, from a server that never closes its stream
 _SILENT_CALLS = 6  # a server that sends each call whole is silent while a long file is written
@@ -43,7 +44,7 @@ class Model:
         self.tuning = tuning
         self._settings = settings
         self._proven_window: int | None = None  # by an overflow
-        self._overflowed_before = False
+        self._untried = False  # the protocol was changed, and has not worked yet
         self._last_used = time.monotonic()
         self.meter = Meter(learned.get("reading_speed"))
         self._chosen = (
@@ -128,6 +129,9 @@ class Model:
             reply = Reply(AssistantMessage(without_repeats(reply.message.text)), cut_off=True, runaway=True)
         if "tools" in request and not reply.message.calls:
             self._check_tools_were_read(size, reply.message.usage)
+        if self._untried and prompt.tools:
+            self._untried = False
+            self._learn(protocol=self._chosen)
         self._account(reception, prompt, size, started, channel)
         return reply
 
@@ -155,6 +159,8 @@ class Model:
         """Return when the request should be sent again; else raise the fault."""
         if prompt.tools and self._leave_native(fault, channel):
             return
+        if self._untried and fault.kind is Kind.TEMPLATE:  # so the tools were not to blame
+            self._chosen, self._untried = "native", False
         if fault.kind is Kind.OVERFLOW:
             await self._learn_window(fault, self.measure(prompt), channel)
         if (wait := patience.wait_after(fault)) is None:
@@ -173,11 +179,12 @@ class Model:
             return
         if fault.window and fault.window < before:
             self._proven_window = fault.window
-        elif fault.window:
-            self.meter.underestimated()
-        elif self._overflowed_before:  # once may have been another client, sharing the server's pool
-            self._proven_window = min(max(size * 9 // 10, 2048), before)
-        self._overflowed_before = True
+        elif fault.window or self.info.context:
+            # The length is known, so our estimate was low; or another client had filled the server's shared pool.
+            if size > before * 0.6:
+                self.meter.underestimated()
+        elif size > max(self.meter.largest_read, _SMALLEST_WINDOW):
+            self._proven_window = min(max(size * 9 // 10, _SMALLEST_WINDOW), before)
 
     def _body(self, request: Json, prompt: Prompt, size: Size) -> Json:
         tuning = self.tuning
@@ -227,7 +234,7 @@ class Model:
         if self.tuning.protocol == "native":
             return False
         self._chosen = choice.without_native(self.info)
-        self._learn(protocol=self._chosen)
+        self._untried = True
         change = f"Using the {self._chosen} protocol for this model; `agentcli models --reset` undoes that."
         channel.emit(Notice(f"{fault.cause.rstrip('.')}. {change}", "warning"))
         return True

@@ -25,8 +25,10 @@ class Kind(Enum):
     OTHER = auto()
 
 
-# The first match wins: "failed to load … context length" is not an overflow.
+# The first match wins: "failed to load … context length" is not an overflow, and a bad call's
+# error quotes the model, which may have written anything.
 _WORDINGS = {
+    Kind.BAD_CALL: r"(parse|parsing) (the )?tool[ _]call|invalid tool call|failed to parse input at",
     Kind.AUTH: r"api[ _-]?(key|token)|unauthori[sz]ed|authenticat",
     Kind.LOAD_FAILED: r"(failed|unable|error|could not|cannot)( to)? load(ing)? (the )?model|model loading was stopped"
     r"|insufficient (system )?(resources|memory)|requires more (system |gpu )?memory|model failed to load",
@@ -36,7 +38,6 @@ _WORDINGS = {
     r"|max_model_len|(prompt|input) (is )?too (long|large)|too many (input )?tokens|no user query found",
     Kind.NO_TOOLS: r"not support (tool|function)|(tools?|function)[^.]{0,30}(not |un)(supported|enabled)|--jinja"
     r"|enable-auto-tool-choice|tool-call-parser|(unsupported|unrecognized|unknown) [^.]{0,30}\btools\b",
-    Kind.BAD_CALL: r"(parse|parsing) (the )?tool[ _]call|invalid tool call|failed to parse input at",
     Kind.TEMPLATE: r"jinja|template|roles must alternate|(parse|initialize|compile) (the )?grammar",
     Kind.UNLOADED: r"no models? (is |are )?(currently )?loaded|model[^.]{0,40}(unloaded|(is )?not loaded)",
     Kind.UNKNOWN_MODEL: r"model_not_found|invalid model|unknown model|no such model"
@@ -69,7 +70,7 @@ _FIXES = {
     Kind.UNREACHABLE: "Start the server, or check --base-url.",
     Kind.DROPPED: "Check the server's log, then try again.",
     Kind.NO_TOOLS: "Use --protocol text.",
-    Kind.TEMPLATE: "Try --protocol text, or a build of the model with a mended chat template.",
+    Kind.TEMPLATE: "Try without --think, with --protocol text, or a build of the model with a mended template.",
     Kind.BAD_CALL: "Try again, or use --protocol text.",
     Kind.AUTH: "Set LM_API_TOKEN, or api_key in the settings, to the server's token.",
     Kind.UNKNOWN_MODEL: "`agentcli models` lists the names for --model.",

@@ -83,7 +83,10 @@ def _add(wire: list[Json], message: Json, *, join: bool) -> None:
 
 def _user(message: UserMessage) -> Json:
     # The user's words come last, where a small model attends to them most.
-    content = "\n\n".join(part for part in (message.attached, message.text) if part) or "(empty message)"
+    content = (
+        "\n\n".join(part for part in (message.attached, message.text, message.piped) if part)
+        or "(empty message)"
+    )
     return {"role": "user", "content": content} | ({"images": message.images} if message.images else {})
 
 

@@ -80,7 +80,7 @@ class Meter:
             ]
             extra += _PER_CALL * len(message.calls)
         elif isinstance(message, UserMessage):
-            texts.append(message.attached)
+            texts += [message.attached, message.piped]
             extra += _PER_IMAGE * len(message.images)
         return round((extra + sum(map(tokens.estimate, texts))) * self.ratio)
 

@@ -49,7 +49,6 @@ class Assembly:
         self.finish_reason: str | None = None
         self.usage: Usage | None = None
         self.cache_reported = False
-        self.model: str | None = None
         self._calls: list[RawCall] = []
 
     @property
@@ -62,7 +61,6 @@ class Assembly:
         return self.finish_reason in _AT_THE_LIMIT
 
     def feed(self, chunk: Json) -> Iterator[TextDelta | ReasoningDelta | Drafting | Progress]:
-        self.model = _text(chunk.get("model")) or self.model
         self._read_usage(chunk)
         if progress := _object(chunk.get("prompt_progress")):
             cached = _number(progress.get("cache"))

@@ -46,7 +46,7 @@ def _split(pattern: str, root: Path) -> tuple[Path, list[str]]:
     parts = pattern.replace(os.sep, "/").split("/")
     fixed = list(takewhile(lambda part: not _WILDCARD.search(part), parts))
     start = "/".join(fixed) or ("/" if fixed else ".")
-    return Path(os.path.normpath(root / os.path.expanduser(start))), parts[len(fixed) :]  # noqa: PTH111
+    return Path(os.path.normpath(root / os.path.expanduser(start))), parts[len(fixed) :]
 
 
 def _lines(pattern: str, project: Project, wide: bool) -> list[str]:

@@ -16,7 +16,7 @@ class Folders:
     @classmethod
     def of(cls, environment: Mapping[str, str]) -> "Folders":
         if home := environment.get("AGENTCLI_HOME"):
-            root = Path(home).expanduser().resolve()
+            root = Path(os.path.expanduser(home)).resolve()
             return cls(root, root, root / "cache")
         import platformdirs
 

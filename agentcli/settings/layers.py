@@ -107,14 +107,13 @@ def _with_paths(key: str, value: Any, layer: Layer) -> Any:
     if file := _named_file(key, value, layer):
         return files.read_text(file)
     if key == "add_dir":
-        return [str((layer.folder / Path(path).expanduser()).resolve()) for path in value]
+        return [str((layer.folder / os.path.expanduser(path)).resolve()) for path in value]
     return value
 
 
 def _named_file(key: str, value: Any, layer: Layer) -> Path | None:
-    # Unlike Path's, this expanduser does not raise for an unknown ~user.
     is_file = key in _PROMPTS and value.startswith("@")
-    return layer.folder / os.path.expanduser(value[1:]) if is_file else None  # noqa: PTH111
+    return layer.folder / os.path.expanduser(value[1:]) if is_file else None
 
 
 def _request(user: Layer, project: Layer) -> trust.Request:

@@ -1,8 +1,8 @@
 """The commands that leave this chat for another: /new, /resume, /cd and /exit."""
 
+import os
 import time
 from itertools import islice
-from pathlib import Path
 
 from agentcli.agent.turn import Ending, Turn
 from agentcli.errors import UsageError
@@ -44,7 +44,7 @@ async def resume(host: Host, text: str, turn: Turn) -> Ending:
 async def cd(host: Host, text: str, turn: Turn) -> Ending:
     """Start a new chat in another folder."""
     if text:
-        root = (host.session.project.root / Path(text.strip("\"'")).expanduser()).resolve()
+        root = (host.session.project.root / os.path.expanduser(text.strip("\"'"))).resolve()
         if not root.is_dir():
             raise UsageError(f"{root} is not a folder.")
         await host.change_folder(root)

@@ -31,7 +31,7 @@ _MAX_DEPTH = 2
 def find(session: Session) -> list[SlashCommand]:
     """Of two with one name the project's wins, as with settings, and ours wins over .claude's."""
     project, found = session.project, {}
-    users = [Path(os.path.expanduser("~/.claude/commands")), session.config.folders.config / "commands"]  # noqa: PTH111
+    users = [Path(os.path.expanduser("~/.claude/commands")), session.config.folders.config / "commands"]
     projects = [project.root / ".claude" / "commands", project.root / ".agentcli" / "commands"]
     for folder in dict.fromkeys(users + projects):
         # A remembered trust is tied to what is in .agentcli; only --trust itself reaches .claude.
@@ -55,7 +55,7 @@ def _files(folder: Path, within: Project | None, prefix: str = "") -> Iterator[t
     for entry in entries:
         path = folder / entry.name
         try:
-            if within and entry.is_symlink() and not within.contains(Path(os.path.realpath(path))):
+            if within and entry.is_symlink() and not _may_follow(path, within):
                 continue
             if entry.is_dir() and _NAME.fullmatch(entry.name) and prefix.count(":") < _MAX_DEPTH:
                 yield from _files(path, within, f"{prefix}{entry.name}:")
@@ -119,3 +119,8 @@ def _in_mode(session: Session, mode: Mode | None) -> Iterator[None]:
         session.set_mode(before)
         if chosen != mode:
             session.set_mode(chosen)
+
+
+def _may_follow(link: Path, project: Project) -> bool:
+    target = Path(os.path.realpath(link))
+    return project.contains(target) and (target.is_dir() or target.suffix.lower() == ".md")

@@ -194,4 +194,4 @@ def _rows(session: Session, steps: Sequence[Step]) -> list[tuple[str, str, str]]
 
 def _text(entry: Entry) -> str:
     assert isinstance(entry.item, UserMessage)
-    return entry.item.text
+    return entry.item.whole or entry.item.text

@@ -1,9 +1,9 @@
 """Taking something out of the chat: /copy and /export."""
 
 import asyncio
+import os
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from agentcli.agent.turn import Ending, Turn
 from agentcli.events import Status
@@ -34,7 +34,7 @@ async def export(host: Host, text: str, turn: Turn) -> Ending:
         return Ending(answer=transcript)
     # Unnamed, it stays with the chat: we leave nothing of our own in a project.
     path = (
-        session.project.root / Path(text.strip("\"'")).expanduser()
+        session.project.root / os.path.expanduser(text.strip("\"'"))
         if text
         else session.chat.folder / "chat.md"
     )

@@ -4,7 +4,7 @@ import secrets
 import time
 from pathlib import Path
 
-from agentcli.messages import AssistantMessage, Item, Json, Result, ToolMessage, UserMessage
+from agentcli.messages import AssistantMessage, Item, Json, Note, Result, ToolMessage, UserMessage
 from agentcli.store import entries, private
 from agentcli.store.entries import Entry
 
@@ -94,7 +94,9 @@ class Chat:
                 break
         else:
             return
-        if isinstance(item, AssistantMessage) and not item.calls and not said:
+        last = self.branch[-1].item
+        nudged = isinstance(last, Note) and last.goes_on
+        if isinstance(item, AssistantMessage) and not (item.calls or said or nudged):
             return
         for call in item.calls if isinstance(item, AssistantMessage) else ():
             if call.id not in answered:

@@ -47,7 +47,11 @@ class Shelf:
         """Reopen a chat. One that another agentcli has open is copied, so that neither disturbs the other."""
         folder = self._find(chat_id)
         # Refuse a newer format before letting go of the present chat.
-        private.check_format(next(private.read_lines(folder / LOG), {}), FORMAT, folder / LOG)
+        header = next(private.read_lines(folder / LOG), {})
+        private.check_format(header, FORMAT, folder / LOG)
+        home = Path(header.get("project", project))
+        if home != project and home.is_dir():  # a project that was moved may take its chats along
+            raise UsageError(f"That chat belongs to {home}. Resume it there, with -C or /cd.")
         self.close()
         if not self.keep or not self._lock(folder):
             copy = self._new_folder(project)

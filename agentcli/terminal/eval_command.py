@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
@@ -42,7 +43,7 @@ async def run(open_host: OpenHost, root: Path, arguments: Arguments) -> int:
 class _Command:
     def __init__(self, open_host: OpenHost, root: Path, arguments: Arguments) -> None:
         options = arguments.evaluation
-        found = catalog.load(root / Path(options.tasks).expanduser() if options.tasks else catalog.SHIPPED)
+        found = catalog.load(root / os.path.expanduser(options.tasks) if options.tasks else catalog.SHIPPED)
         tasks = catalog.select(found, arguments.words, options.set)
         self._skipped = [
             f"{'a task set aside' if task.set_aside else task.name} needs {task.missing_programs[0]}"

@@ -43,25 +43,33 @@ class Dispatcher:
         *,
         intent: Intent | None = None,
         by_user: bool = False,
+        keep: Callable[[Result], None] = lambda result: None,
     ) -> Result:
         """A failure is a result too; only cancellation is raised.
 
         A slash command may bring its own `intent`. What the user typed themselves (`by_user`) needs no approval.
+        `keep` is given the result even when the call is cancelled.
         """
         job, started = Job(call, bench, channel, by_user), time.monotonic()
-        outcome: Outcome = "interrupted"
         channel.emit(CallStarted(call, call.subject))
         try:
             result = await self._result(job, intent)
-            outcome = "refused" if result.refused else "ok" if result.ok else "error"
-        finally:
-            decision = "; ".join(dict.fromkeys(job.decisions)) or "invalid"
-            self._audit(
-                call, decision=decision, seconds=time.monotonic() - started, outcome=outcome, mask=bench.mask
-            )
+        except asyncio.CancelledError:
+            keep(self._close(job, job.progress.as_result(), started, "interrupted"))
+            raise
+        result = self._close(
+            job, result, started, "refused" if result.refused else "ok" if result.ok else "error"
+        )
+        keep(result)
+        return result
+
+    def _close(self, job: Job, result: Result, started: float, outcome: Outcome) -> Result:
+        call, bench, seconds = job.call, job.bench, time.monotonic() - started
+        decision = "; ".join(dict.fromkeys(job.decisions)) or "invalid"
+        self._audit(call, decision=decision, seconds=seconds, outcome=outcome, mask=bench.mask)
         text = fitting.fit(bench.mask(result.text), bench.result_tokens, bench.saved_results)
         result = replace(result, text=text, summary=bench.mask(result.summary), diff=bench.mask(result.diff))
-        channel.emit(CallFinished(call, call.subject, result))
+        job.channel.emit(CallFinished(call, call.subject, result))
         return result
 
     async def _result(self, job: Job, intent: Intent | None) -> Result:

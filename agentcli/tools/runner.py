@@ -11,7 +11,7 @@ from agentcli.policy.decision import Decision
 from agentcli.policy.intents import Act, Change, Command, Deed, Intent, Read
 from agentcli.policy.policy import Policy
 from agentcli.tools.approving import Approver, diff, refusal
-from agentcli.tools.core.commands import report
+from agentcli.tools.core.commands import as_on_screen, report
 from agentcli.tools.workbench import Workbench
 from agentcli.workspace import changes
 from agentcli.workspace.process import Finished
@@ -21,6 +21,19 @@ from agentcli.workspace.snapshots.recorder import Record, Recorder
 from agentcli.workspace.snapshots.store import SnapshotError
 
 _NAMED = 3
+_KEPT_OUTPUT = 2000
+
+
+@dataclass
+class SoFar:
+    """What a command has done, should it be interrupted."""
+
+    output: str = ""
+    record: Record = field(default_factory=Record)
+
+    def as_result(self) -> Result:
+        text = f"Error: interrupted before it finished.\n{as_on_screen(self.output)}".rstrip()
+        return Result(text, ok=False, summary="interrupted", changed=self.record.changed)
 
 
 @dataclass(frozen=True)
@@ -32,6 +45,7 @@ class Job:
     channel: Channel
     by_user: bool = False
     decisions: list[str] = field(default_factory=list)  # for the audit log
+    progress: SoFar = field(default_factory=SoFar)
 
 
 class Runner:
@@ -79,7 +93,7 @@ class Runner:
         async with AsyncExitStack() as recording:
             try:
                 if not (decision.read_only or job.by_user):  # what the user ran is their own work
-                    record = await self._start_recording(recording, job.channel)
+                    record = job.progress.record = await self._start_recording(recording, job.channel)
             except SnapshotError as error:
                 if refused := await self._unless_accepted(error, job.channel):
                     return refused
@@ -127,10 +141,14 @@ class Runner:
         variables: Mapping[str, str] | None = None,
         cell: Cell | None = None,
     ) -> Finished:
+        def on_output(text: str) -> None:
+            job.progress.output = (job.progress.output + text)[-_KEPT_OUTPUT:]
+            job.channel.emit(CallOutput(job.call.id, text))
+
         return await self.shell.run(
             command.text,
             timeout=command.timeout,
-            on_output=lambda text: job.channel.emit(CallOutput(job.call.id, text)),
+            on_output=on_output,
             variables=variables,
             cell=cell,
         )

@@ -16,7 +16,7 @@ class Project:
         """Where `path` really is, inside the project or not. `follow=False` stops at a final link."""
         if "\0" in path:
             raise ToolError("a path cannot contain a NUL character.")
-        joined = self.root / (os.path.expanduser(path) if path.startswith("~/") else path)  # noqa: PTH111
+        joined = self.root / (os.path.expanduser(path) if path.startswith("~/") else path)
         if not follow and joined.name not in ("", ".."):
             return Path(os.path.realpath(joined.parent)) / joined.name
         return Path(os.path.realpath(joined))

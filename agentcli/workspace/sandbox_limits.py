@@ -45,7 +45,7 @@ class Limits:
 
 def survey(project: Project, fence: Fence) -> Limits:
     limits = Limits([project.root, *project.added], [project.root / ".agentcli"])
-    keys = [Path(os.path.expanduser("~"), name) for name in _KEYS_AT_HOME]  # noqa: PTH111
+    keys = [Path(os.path.expanduser("~"), name) for name in _KEYS_AT_HOME]
     for path in (*fence.own, *keys):
         if os.path.lexists(path) and not any(top.is_relative_to(path) for top in limits.writable):
             limits.hidden.append(path)

@@ -171,3 +171,20 @@ async def test_an_empty_reply_is_nudged_once(chat, server):
     server.script("", "")
     assert (await chat.say("Go")).status is Status.UNFINISHED
     assert len(server.requests) == 2
+
+
+async def test_an_instruction_file_that_links_to_a_secret_is_not_read(chat, server, folder):
+    (folder / ".env").write_text("GREETING=private words")
+    (folder / "AGENTS.md").symlink_to(".env")
+    server.script("Hello.")
+    await chat.say("Hi")
+    assert "private words" not in server.sent()
+
+
+async def test_an_interrupted_command_still_reports_its_changes_and_output(chat, server):
+    server.script(call("run_command", command="touch made; echo $((6*7)); sleep 60"), "Back.")
+    outcome = await chat.say(
+        "Go", on_event=lambda turn, event: isinstance(event, CallOutput) and turn.cancel()
+    )
+    await chat.say("Carry on")
+    assert outcome.files_changed == ("made",) and "finished.\n42" in server.sent()

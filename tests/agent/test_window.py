@@ -269,3 +269,36 @@ async def act_out(chat, server, actions):
     await chat.close()
     for (old_breaks, old), (new_breaks, new) in itertools.pairwise(steps):
         assert new.startswith(old) or new_breaks != old_breaks
+
+
+async def test_a_long_request_stays_whole_and_compaction_does_not_go_in_circles(chat, server, folder):
+    server.models = [Served(context=4096)]
+    survey(server, folder, 40, ["prose"])
+    rules = "Survey from f0.txt on.\n" + "".join(
+        f"Rule {n}: keep the harbour and all of its boats tidy.\n" for n in range(75)
+    )
+    assert not (await chat.say(rules)).input_partly_read
+    assert all(rules in as_prompt(request) for request in server.requests)
+    assert sum(map(is_summary, server.requests)) <= 8 and server.overflows == 0
+
+
+async def test_a_request_that_was_cut_short_is_still_in_hand_after_a_compaction(chat, server, folder):
+    server.models = [Served(context=4096)]
+    server.script(Raw(400, "odd"))
+    await chat.say(REQUEST)
+    survey(server, folder, 60, ["prose"])
+    await chat.say("continue")
+    assert f"still in hand:\n{REQUEST}\n\ncontinue" in server.sent()
+
+
+async def test_a_full_pool_on_the_server_does_not_shrink_a_known_window(chat, server):
+    full = Raw(400, "Context size has been exceeded.")
+    server.script(full, "One.", full, "Two.")
+    await chat.say("Hi")
+    assert (await chat.say("Again")).answer == "Two." and chat.session.link.current.window == 8192
+
+
+async def test_rewind_gives_back_the_whole_of_a_paste_that_was_cut(chat, server):
+    server.script("Read.")
+    await chat.say(paste := "a line\n" * 9000)
+    assert (await chat.say("/rewind 1")).draft == paste

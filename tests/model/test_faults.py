@@ -137,3 +137,25 @@ async def test_the_larger_window_is_offered_only_once(chat, server):
     await chat.close()
     await offer_longer(chat)
     assert len(chat.asked) == 1 and server.models[0].context == 8192
+
+
+def test_what_the_model_wrote_does_not_decide_the_kind():
+    assert (
+        from_reply(500, "Failed to parse tool call arguments: def authenticate(api_key)").kind
+        is Kind.BAD_CALL
+    )
+
+
+async def test_a_template_error_that_is_not_about_tools_changes_no_protocol(chat, server):
+    server.script(*[Raw(500, "Jinja Exception: unknown effort")] * 2, "Hello.")
+    assert (await chat.say("Hi")).status is Status.ERROR
+    await chat.say("Again")
+    assert "tools" in server.requests[-1] and "protocol" not in chat.session.link.learned.about("acme/coder")
+
+
+async def test_the_chat_goes_on_without_an_image_that_the_server_refused(chat, server, folder):
+    server.models[0].vision = True
+    (folder / "a.webp").write_bytes(b"RIFF")
+    server.fallback = lambda body: Raw(400, "bad url") if "image_url" in json.dumps(body) else "Hello."
+    assert (await chat.say("See @a.webp")).status is Status.ERROR
+    assert (await chat.say("Never mind")).answer == "Hello."

@@ -115,3 +115,14 @@ def test_a_kill_loses_only_the_reply_in_flight(cli, server, folder):
     assert "Write it" in cli("chats").out
     assert cli("-c", "-p", "Carry on").code == 0
     assert server.sent(2).startswith(server.sent(1))
+
+
+async def test_cd_keeps_a_mode_that_was_set_by_hand_and_resume_stays_in_its_project(chat, server, folder):
+    (folder / "sub").mkdir()
+    server.script("Hello.")
+    first = (await chat.say("Hi")).chat
+    await chat.say("/mode plan")
+    assert (await chat.say("/cd ~nobody-at-all")).exit_code == 2
+    await chat.say("/cd sub")
+    assert chat.session.policy.mode == "plan"
+    assert f"belongs to {folder}" in (await chat.say(f"/resume {first}")).error

@@ -66,7 +66,11 @@ class Guide:
     async def step(self) -> Reply | None:
         """The next step, where the model need not be asked which it is."""
         if self._errands is None:
-            plannable = self._active and self._session.policy.mode != "plan" and not self._message.images
+            plannable = (
+                self._active
+                and self._session.policy.mode != "plan"
+                and not (self._message.images or self._message.piped)
+            )
             self._errands = deque(planning.plan(self._leads(), self._session.project) if plannable else ())
             self._leading = bool(self._errands)
         self._only = None

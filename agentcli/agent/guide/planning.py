@@ -93,6 +93,7 @@ _DESTINATION = re.compile(
 )
 _DELETES = re.compile(rf"\b(?:delete|remove|rm|erase|trash|get rid of){_FILE_WORDS}$", re.IGNORECASE)
 _IT = re.compile(r"\b(?:(delete|remove|get rid of)|(rename|move)) (?:it|that|the file)\b", re.IGNORECASE)
+_LISTS = re.compile(r"\b(?:add|list|mention|remove|delete|drop) $", re.IGNORECASE)
 _LISTED = re.compile(r",? (?:and |or )?")
 _RUNS = re.compile(r"(?:run|execute|launch)(?:ning)?\b", re.IGNORECASE)
 _ASKS_OUTPUT = re.compile(r"\b(?:prints?|outputs?|when (?:you |I )?run|if (?:you |I )run)\b", re.IGNORECASE)
@@ -185,7 +186,13 @@ class _Planner:
             is_content = re.match(
                 r"'s| (?:from|in|out of) (?!the (?:repo|project|root)|here|this folder)", after
             ) or re.search(r"\b(?:in|from|of) $", before)
-            if to:
+            if (
+                re.match(r" (?:from|in|to) (?:the )?$", self._gap_after(mention))
+                and _LISTS.search(before)
+                and not to
+            ):
+                self.left.remove(mention)  # its name is a line of the other file
+            elif to:
                 self.taken.append(range(to.start(1), to.end(1)))
                 self.left = [
                     other for other in self.left if other is not mention and other.start not in self.taken[-1]
@@ -197,6 +204,10 @@ class _Planner:
                 deleted_to = mention.end
                 self.left.remove(mention)
                 yield Delete(mention.path)
+
+    def _gap_after(self, mention: Mention) -> str:
+        """What stands between it and the next file that is named."""
+        return next((self.text[mention.end : m.start] for m in self.left if m.start > mention.start), "")
 
     def _is_all_about(self, mention: Mention) -> bool:
         """In "old.txt is unused, delete it", but not in "old.txt has a typo, remove it"."""

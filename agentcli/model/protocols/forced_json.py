@@ -42,6 +42,8 @@ def _example(task: str, action: str, arguments: Json, result: str, answer: str) 
 
 
 _EXAMPLES = [
+    UserMessage("Good morning! I am new here."),
+    AssistantMessage("Good morning! What shall we work on?"),
     *_example(
         "Make hi.sh, which says hi.", "write_file", {"path": "hi.sh"}, "Created hi.sh.", "I created hi.sh."
     ),

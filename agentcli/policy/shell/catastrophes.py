@@ -86,6 +86,6 @@ def _places(target: str, folder: Path) -> Iterator[Path]:
 
 
 def _is_vital(path: Path) -> bool:
-    home = os.path.expanduser("~")  # noqa: PTH111
+    home = os.path.expanduser("~")
     holds_home = any(Path(one).is_relative_to(path) for one in (home, os.path.realpath(home)))
     return holds_home or bool(_VITAL.fullmatch(re.sub("^/+", "/", path.as_posix()).rstrip("/")))

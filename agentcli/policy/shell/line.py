@@ -1,7 +1,7 @@
 """One command line, read where it would run, and what can be said of it before any mode is applied."""
 
 # Any word may be tried as a path, and pathlib raises where os.path says no.
-# ruff: noqa: PTH111, PTH112, PTH113
+# ruff: noqa: PTH112, PTH113
 
 import os
 import re

@@ -45,7 +45,7 @@ def read(source: str, variables: Mapping[str, str]) -> Word:
     text, pattern, literal, wild = [], [], True, False
     if source.startswith("~"):
         name, slash, rest = source.partition("/")
-        home = os.path.expanduser(name)  # noqa: PTH111
+        home = os.path.expanduser(name)
         if home != name:
             text, pattern, source = [home], [glob.escape(home)], slash + rest
         literal = name == "~"

@@ -47,7 +47,7 @@ class Repl:
             self._composer.buffer, keys, live=self._live, status=self._status, asking=self.asking
         )
         self._transcript = Transcript(self._screen.write, self._screen.width)
-        self._questions = Questions(self._transcript, self._composer, self._question_changed, self.stop)
+        self._questions = Questions(self._transcript, self._composer, self._question_changed)
         self._questions.present = not config.settings.no_input
         self._status_line = StatusLine()
         self._turns: dict[Turn, Watcher] = {}
@@ -138,7 +138,7 @@ class Repl:
 
     async def _serve(self) -> None:
         started = await self._lead(self._connect)
-        if started.exit_code:
+        if started.exit_code and started.status is not Status.INTERRUPTED:
             self.quit(started.exit_code)
             return
         while True:

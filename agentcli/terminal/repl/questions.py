@@ -25,20 +25,13 @@ _MOVES: dict[str, int] = {Keys.Up: -1, Keys.ControlP: -1, Keys.Down: 1, Keys.Con
 
 
 class Questions:
-    def __init__(
-        self,
-        transcript: Transcript,
-        composer: Composer,
-        on_change: Callable[[], None],
-        stop: Callable[[], None],
-    ) -> None:
-        """`on_change` is called when `shown` changes, and `stop` when the user wants the turn ended."""
+    def __init__(self, transcript: Transcript, composer: Composer, on_change: Callable[[], None]) -> None:
+        """`on_change` is called when `shown` changes."""
         self.present = True
         self.shown: list[Text] | None = None
         self._transcript = transcript
         self._composer = composer
         self._on_change = on_change
-        self._stop = stop
         self._keys: asyncio.Queue[KeyPress] = asyncio.Queue()
         self._one_at_a_time = asyncio.Lock()
 
@@ -85,8 +78,7 @@ class Questions:
             press = await self._key([legend])
             key = press.key.lower()
             if press.key in _CANCEL:
-                self._stop()
-                return Answer("no")
+                raise asyncio.CancelledError  # ends the turn that asked, and gives it no answer
             if not offered.get(key):
                 continue
             if key in "ya":
@@ -116,8 +108,8 @@ class Questions:
                 [Text.assemble(("Tell the model why, or just Enter: ", "dim"), plain(f"{typed}▏"))]
             )
             if press.key in _CANCEL:
-                self._stop()
-            if press.key in (*_ENTER, *_CANCEL):
+                raise asyncio.CancelledError
+            if press.key in _ENTER:
                 return typed.strip()
             typed = _edited(typed, press)
 

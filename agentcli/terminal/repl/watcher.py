@@ -109,8 +109,6 @@ class Watcher:
 
     def _close(self, outcome: Outcome) -> None:
         transcript = self._transcript
-        if self._tail.strip():
-            transcript.print(blocks.output(self._tail, _TAIL_LINES[False], transcript.width()))
         if outcome.answer and outcome.syntax:
             transcript.show(outcome.answer, outcome.syntax)
         if outcome.error:

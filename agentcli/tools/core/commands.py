@@ -36,7 +36,7 @@ def run_command(bench: Workbench, command: str, timeout: int | None = None) -> C
 
 
 def report(finished: Finished, shell: Shell) -> Result:
-    output = _as_on_screen(finished.output)
+    output = as_on_screen(finished.output)
     count = output.count("\n") + bool(output)
     if finished.timed_out:
         summary = f"timed out after {finished.seconds:.0f} s"
@@ -60,7 +60,7 @@ def _ending(exit_code: int) -> str:
     return f"exit code {exit_code}"
 
 
-def _as_on_screen(output: str) -> str:
+def as_on_screen(output: str) -> str:
     """Plain text, with only the last state of each progress bar."""
     text = _ESCAPE.sub("", _LINE_START.sub("\r", output))
     if "\r" in text:

@@ -46,7 +46,7 @@ class Scanner:
         if self._beyond:
             raise BeyondLimitError(self._beyond)  # finding that out again would delay every command
         try:
-            if Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(self.root):  # noqa: PTH111
+            if Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(self.root):
                 raise BeyondLimitError("a home folder, or one above it, is never scanned")
             if self.root == self.root.parent:
                 raise BeyondLimitError("a root folder is never scanned")
