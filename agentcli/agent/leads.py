@@ -143,7 +143,7 @@ class Leads:
         try:
             if (path := project.resolve(word)).is_file():
                 return project.show(path)
-        except (ToolError, OSError):
+        except (ToolError, OSError, UnicodeError):
             return None
         name = fold(word)
         if name in _WELL_KNOWN:
@@ -160,7 +160,7 @@ class Leads:
             if not file.is_file() or file.stat().st_size > _MAX_FILE_BYTES or not self._bench.may_read(file):
                 return None
             data = file.read_bytes()
-        except (ToolError, OSError):
+        except (ToolError, OSError, UnicodeError):
             return None
         return None if texts.is_binary(data[:8192]) else self._bench.mask(texts.decode(data))
 

@@ -51,7 +51,7 @@ class _Loop:
             if not (self.session.interactive and (await self.turn.approve(more)).approved):
                 return Ending(
                     Status.UNFINISHED,
-                    error=f"Stopped after {self.turn.steps} steps; --max-steps allows more.",
+                    error=f"Stopped at step {self.turn.steps}; --max-steps allows more.",
                 )
 
     async def _step(self) -> Ending | None:

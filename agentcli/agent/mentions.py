@@ -76,5 +76,5 @@ def _load_image(session: Session, path: Path, images: list[str]) -> Result:
 def _exists(session: Session, name: str) -> bool:
     try:
         return session.project.resolve(name).exists()
-    except (ToolError, OSError):
+    except (ToolError, OSError, UnicodeError):
         return False

@@ -10,13 +10,17 @@ _POLITE = re.compile(
 )
 _ASKS = re.compile(
     r"(?:what|whats|which|who|whose|where|why|how|explain|describe|summari[sz]e"
-    r"|(?:tell|show|give|remind) me|let me know|report|find out|look up|count)\b",
+    r"|(?:tell|show|give|remind) me|let me know|report|find out|look up|count|know|i wonder)\b",
     re.IGNORECASE,
 )
 _ASKS_WHETHER = re.compile(
     r"(?:is|are|was|were|does|do (?!not)|did|has|when (?:is|does|do|did|was)|should (?:i|we))\b", re.I
 )
-_OUGHT = re.compile(r"\b(?:shoul?d|must|ought to|needs?|has to|supposed to|instead of)\b", re.IGNORECASE)
+_OUGHT = re.compile(
+    r"\b(?:shoul?d|must|ought to|needs?|has to|supposed to|instead of|typo|misspel\w+|is (?:missing|wrong)|new file"
+    r"|i(?:'d| would)? (?:like|want) (?:it|a|an|the))\b| (?:->|→) ",
+    re.IGNORECASE,
+)
 _CHANGES = re.compile(
     r"(?:add|append|insert|create|make|write|save|put|change|set|update|bump|edit|replace|switch|turn|fix|correct"
     r"|repair|implement|refactor|rename|move|copy|remove|delete|drop|increase|decrease|raise|lower|enable|disable"

@@ -23,7 +23,10 @@ class Verifier:
     def __init__(self, session: Session, task: str) -> None:
         self._session = session
         self._task = task
-        self._wanted = session.config.settings.guards and request.wants_passing_tests(task)
+        # /test runs them itself.
+        self._wanted = (
+            session.config.settings.guards and not task.startswith("/") and request.wants_passing_tests(task)
+        )
         self._seen_to_pass = False
         self._failures = 0
         self._changed_since_failure = True

@@ -69,6 +69,8 @@ class Model:
 
     async def reply(self, prompt: Prompt, channel: Channel) -> Reply:
         """Faults that may pass are waited out here. Nothing of a broken reply is returned, so no call runs twice."""
+        if self._queue.locked():
+            channel.emit(Progress("Waiting for the model to be free"))
         async with self._queue:
             patience = Patience(self._settings.retry_seconds)
             stale = self.server.unloads_when_idle and time.monotonic() - self._last_used > _IDLE_SECONDS

@@ -23,11 +23,12 @@ MODES: dict[Mode, str] = {
 }
 KEYS = columns(
     [
-        ("Enter", "send; during a turn, steer", "@", "attach a file"),
+        ("Enter", "send, or steer a turn", "@", "attach a file"),
         ("Ctrl+J", "new line", "!", "run a command, share its output"),
         ("Ctrl+G", "write in your editor", "Ctrl+R", "search the history"),
         ("Shift+Tab", "next mode", "Ctrl+O", "expand or fold output"),
-        ("Esc", "stop", "Ctrl+C", "clear, then quit"),
+        ("Esc", "stop", "Esc Esc", "rewind"),
+        ("Tab", "complete", "Ctrl+C", "clear, then quit (or Ctrl+D)"),
     ]
 )
 

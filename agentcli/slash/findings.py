@@ -30,10 +30,14 @@ _LINE = r"`?(?::\s?L?|,? \(?(?:at |on )?lines? )(\d{1,9})(?:[-–:]\d+)?\)?`?"
 _ANY_PLACE = re.compile(rf"(?<![\w./-])`?([\w./-]+\.\w+){_LINE}")
 _BARE_LINE = re.compile(r"(?i)\bline:? (\d{1,9})(?: of FILE)?")
 _LINE_OF_FILE = re.compile(r"(?i)\bline (\d{1,9}) (?:of|in) `?([\w./-]+\.\w+)`?")
+_FILE_THEN_LINE = re.compile(r"(?i)`?([\w./-]{1,200}\.\w+)`?,? line (\d{1,9})")
+_FIELD = r"(?im)^[ \t]*(?:[-*•]|\d+[.)])?[ \t]*(file|line|severity|problem|issue|description|fix): *(.+)\n?"
+_FIELDS = re.compile(f"(?im)(?:{_FIELD.removeprefix('(?im)')}){{3,}}")
 _ALL_CLEAR = re.compile(
-    r"(?i)\W*(?:none|lgtm|looks good(?: to me)?|(?:i (?:found|see) |has |there (?:are|is) )?no (?:\w+ )?"
+    r"(?i)\W*(?:none|lgtm|(?:the \w+ |everything |it )?looks? (?:good|fine|correct)(?: to me)?"
+    r"|(?:i (?:found|see) |has |there (?:are|is) )?no (?:[\w-]+ ){0,2}"
     r"(?:findings?|issues?|problems?|bugs?)(?: (?:were |was )?(?:found|detected|to report))?"
-    r"(?: in (?:the|this|these) \w+)?)(?:[.!]|\W*$)"
+    r"(?: in (?:(?:the|this|these) \w+|`?[\w./-]*\w`?))?)(?:[.!]|\W*$)"
 )
 _TROUBLE = re.compile(
     r"(?i)\b(but|however|except|although|bugs?|wrong|incorrect\w*|crash\w*|fails?|should)\b"
@@ -88,8 +92,21 @@ def _all_clear(lines: list[str]) -> bool:
 def _items(text: str) -> Iterator[str]:
     """The lines outside code blocks. One that ends at its place goes on in the next."""
     text = _LINE_OF_FILE.sub(r"\2:\1", re.sub(r"(?ms)^\s*```.*?^\s*```", "", text))
+    text = _FILE_THEN_LINE.sub(r"\1:\2", _FIELDS.sub(_fields_in_one_line, text))
     text = re.sub(r"(?m)(\.\w+:\d+`?:?)[ \t]*\n+(?![^\n]*\.\w+:\d)", r"\1 ", text)
     return (_BULLET.sub("", line).strip()[:1000] for line in text.split("\n") if line.strip())
+
+
+def _fields_in_one_line(record: re.Match[str]) -> str:
+    """From "File: a.py", "Line: 2", "Severity: high" and "Problem: …" on lines of their own."""
+    lines, fields = [], dict[str, str]()
+    for name, value in [*re.findall(_FIELD, record[0]), ("", "")]:
+        if fields and (not name or name.lower() in fields):
+            place = f"{fields.pop('file', '').strip('`')}:{fields.pop('line', '')}".strip(":")
+            lines.append(" ".join([fields.pop("severity", ""), place, *fields.values()]))
+            fields = {}
+        fields[name.lower()] = value.strip()
+    return "\n".join(lines) + "\n"
 
 
 def _from_json(text: str) -> str:

@@ -30,10 +30,12 @@ _COMMAND = re.compile(r"/([A-Za-z0-9][\w:-]*)(?:\s+(.*))?", re.DOTALL)
 _ALIASES = {"quit": "exit", "clear": "new"}
 
 
-@command("help", any_time=True)
+@command("help", "[COMMAND]", any_time=True)
 async def show_help(host: Host, text: str, turn: Turn) -> Ending:
-    """List the commands and keys."""
-    rows = [(f"/{found.name} {found.usage}".strip(), found.description) for found in commands(host).values()]
+    """List the commands and keys; /help NAME shows its usage."""
+    if text and (parsed := parse(host, "/" + text.lstrip("/"))):
+        return Ending(answer=f"/{parsed[0].name} {parsed[0].usage}\n{parsed[0].description}")
+    rows = [(f"/{found.name}", found.description) for found in commands(host).values()]
     return Ending(answer=columns(rows) + (f"\n\n{controls.KEYS}" if host.session.interactive else ""))
 
 

@@ -71,7 +71,8 @@ class Shelf:
                 logs.append((log.stat().st_mtime, log))
         for updated, log in sorted(logs, reverse=True):
             with suppress(OSError):
-                yield _listing(log, updated)
+                if (listing := _listing(log, updated)).title:  # not one that failed before its first message
+                    yield listing
 
     def latest(self, project: Path, prefer: Origin | None = None) -> str:
         first = None
@@ -136,8 +137,9 @@ def _release(unlock: Callable[[], None], folder: Path) -> None:
 
 
 def _listing(log: Path, updated: float) -> Listing:
-    records = list(islice(private.read_lines(log), 12))
+    records = list(islice(private.read_lines(log), 40))
     header = records[0] if records else {}
-    title = next((str(record.get("text", "")) for record in records if record.get("type") == "user"), "")
+    said = [record for kind in ("user", "note") for record in records if record.get("type") == kind]
+    title = str(said[0].get("text") or said[0].get("piped") or "(no text)") if said else ""
     project, origin = str(header.get("project", "")), str(header.get("origin", ""))
     return Listing(log.parent.name, project, origin, updated, " ".join(title[:300].split()))

@@ -11,6 +11,7 @@ from agentcli.errors import UsageError
 SUBCOMMANDS = {
     "doctor": "check the set-up, and say how to fix it",
     "models": "list the server's models; --reset forgets what was learned of them",
+    "tools": "list the tool groups",
     "chats": "list this folder's chats",
     "config": "show each setting and its source; `config edit` opens the file",
     "eval": "score models on tasks; a word after it picks a tier or tasks by name",
@@ -46,6 +47,7 @@ SETTING_FLAGS: dict[str, list[tuple[str, str | None, str]]] = {
         ("--debug", None, "log requests, replies and tracebacks"),
     ],
 }
+_RESERVED = ("mcp", "acp")  # a client that starts one must not find itself in a chat
 _REPEATABLE = {"--add-dir", "--allow", "--deny", "--tools"}
 
 
@@ -100,11 +102,15 @@ def parse(argv: Sequence[str]) -> Arguments:
     # Whatever follows "--" is the task, dashes and all.
     flags, literal = (argv[: argv.index("--")], argv[argv.index("--") + 1 :]) if "--" in argv else (argv, [])
     found, unknown = parser.parse_known_intermixed_args(flags)
+    if unknown and found.words and found.words[0].startswith("/"):
+        raise UsageError(f'Put a slash command and its flags in quotes: -p "{found.words[0]} {unknown[0]}".')
     if unknown:
         raise UsageError(f"Unknown flag {unknown[0]}. {_nearest(unknown[0])}")
     values = vars(found)
     words = values.pop("words")
     subcommand = words.pop(0) if words and words[0] in SUBCOMMANDS and not found.print_mode else None
+    if len(words) == 1 and not (subcommand or found.print_mode):
+        _check_is_a_task(words[0])
     if found.reset and subcommand != "models":
         raise UsageError("--reset goes with `agentcli models`.")
     of_eval = {name: values.pop(name) for name in _EVAL_FLAGS if name in values}
@@ -154,6 +160,15 @@ def build_parser() -> argparse.ArgumentParser:
     for name, kind in _EVAL_FLAGS.items():
         group.add_argument(f"--{name}", default=argparse.SUPPRESS, **kind)
     return parser
+
+
+def _check_is_a_task(word: str) -> None:
+    from difflib import get_close_matches
+
+    if word in _RESERVED:
+        raise UsageError(f"`agentcli {word}` is not in this version. See agentcli --help.")
+    if close := get_close_matches(word, list(SUBCOMMANDS), n=1, cutoff=0.8):
+        raise UsageError(f"Did you mean `agentcli {close[0]}`? To send {word!r} as a task, use -p or --.")
 
 
 def _nearest(flag: str) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+from dataclasses import replace
 
 from agentcli.agent.turn import Ending, Turn, Work
 from agentcli.events import Outcome, Person, Status
@@ -25,7 +26,9 @@ async def run(host: Host, work: Work) -> int:
         late = Ending(
             Status.UNFINISHED, error=f"Stopped after {settings.timeout:g} s; --timeout allows more."
         )
-        asyncio.get_running_loop().call_later(settings.timeout, turn.cancel, late)
+        asyncio.get_running_loop().call_later(
+            settings.timeout, lambda: turn.cancel(replace(late, answer=turn.half_said))
+        )
     try:
         with signals.handled(lambda code: turn.cancel(Ending(Status.INTERRUPTED, exit_code=code))):
             outcome = await _follow(turn, log, stream=settings.output == "stream-json")

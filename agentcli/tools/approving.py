@@ -39,8 +39,10 @@ class Approver:
             fix = f" {approval.flag} would allow it." if approval.flag else ""
             channel.emit(Notice(f"Refused, with nobody to ask: {approval.title}{fix}", "warning"))
             return refusal(f"refused: this needs an approval, and nobody can give one.{fix}", "not approved")
-        said = f" They said: {answer.reason}" if answer.reason else ""
-        return refusal(f"the user declined this.{said}", "declined")
+        if answer.reason:
+            told = f'Error: the user declined this, and said: "{answer.reason}"'
+            return Result(told, ok=False, summary="declined", refused=True)
+        return refusal("the user declined this.", "declined")
 
     def _question(self, intent: Intent | None, decision: Decision, project: Project) -> Approval:
         why = f" ({decision.reason})" if decision.reason else ""
@@ -78,6 +80,7 @@ class Approver:
     def _save(self, rule: str, channel: Channel) -> None:
         try:
             self._policy.save("allow", rule)
+            channel.emit(Notice(f"Saved {rule} for this project; /permissions removes it."))
         except AgentError as error:  # the yes still stands
             channel.emit(Notice(f"{rule} was not saved. {error}", "warning"))
 

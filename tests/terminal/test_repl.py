@@ -120,6 +120,16 @@ def test_keys_typed_ahead_never_answer_an_approval(start, server, folder):
     assert not (folder / "a.txt").exists()
 
 
+def test_a_sentence_typed_at_an_approval_goes_to_the_prompt(start, server, folder):
+    server.script(WRITE)
+    terminal = start("Write it")
+    terminal.see("[y] yes")
+    terminal.press("actually, yes but wait")
+    terminal.see("› actually, yes but wait")
+    terminal.see("[y] yes")
+    assert not (folder / "a.txt").exists()
+
+
 def test_esc_stops_a_stream_and_a_command_and_the_chat_goes_on(start, server):
     server.script(
         Say("Half", after=threading.Event()), call("run_command", command="echo $((6*7)); sleep 99"), "Fine."

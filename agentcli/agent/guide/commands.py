@@ -20,7 +20,8 @@ _ARGUMENT = (
     r"|test|build|status|install|run \w+)"
 )
 _SPELLED = re.compile(
-    rf"(?<![\w./-])(?:(?:{_PROGRAMS})(?: {_ARGUMENT})+|\./\w[\w./-]*(?<!\.)(?: {_ARGUMENT})*|pytest)(?![\w/-])"
+    rf"(?<![\w./-])(?:(?:{_PROGRAMS})(?: {_ARGUMENT})+|\./\w[\w./-]*(?<!\.)(?: {_ARGUMENT})*"
+    r"|pytest|(?<=run )make)(?![\w/-])"
 )
 _WITH_ARGUMENTS = re.compile(
     rf"(?: (?:with|on|for)(?: the)?(?: arguments?| flag| input)?)?((?: [`\"]?{_ARGUMENT}(?![\w/-])[`\"]?)*)"

@@ -31,6 +31,18 @@ def best_line(leads: Leads, lines: list[str]) -> int | None:
     return best if best is not None and scores[best] else None
 
 
+def only_line(leads: Leads, lines: list[str]) -> int | None:
+    """The one line that the words single out, if it is no heading and opens no block."""
+    if (named := named_lines(leads.request, lines)) is not None:
+        return named.start if len(named) == 1 else None
+    scores = leads.line_scores(lines)
+    at = best_line(leads, lines)
+    if at is None or any(score * 1.4 > scores[at] for number, score in enumerate(scores) if number != at):
+        return None
+    opens = _SECTION.match(lines[at]) or lines[at].rstrip().endswith((":", "{", "(", "["))
+    return None if opens and not lines[at].startswith("# ") else at
+
+
 def best_block(leads: Leads, lines: list[str]) -> range | None:
     at = best_line(leads, lines)
     return None if at is None else block_around(lines, at)

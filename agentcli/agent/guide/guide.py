@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from agentcli import tokens
 from agentcli.agent import verifying
-from agentcli.agent.guide import commands, merging, planning
+from agentcli.agent.guide import commands, focus, merging, planning
 from agentcli.agent.guide.chasing import Chaser
 from agentcli.agent.guide.planning import (
     Chase,
@@ -18,6 +18,7 @@ from agentcli.agent.guide.planning import (
     Move,
     Pick,
     Run,
+    Strike,
     Substitute,
     Tell,
 )
@@ -124,13 +125,17 @@ class Guide:
                 return commands.delete(path)
             case Create(path, sources):
                 return await writer.create(path, self._evidence(writer, sources))
-            case Edit(path, sources):
+            case Edit(path, sources, words):
+                if words:
+                    writer = replace(writer, leads=writer.leads.about(words), task=words)
                 return await writer.edit(path, self._evidence(writer, sources))
             case Substitute(path, old, new):
                 text = writer.leads.text(path) or ""
                 return Call(
                     "edit_file", {"path": path, **merging.as_edit(text, whole(old).sub(lambda _: new, text))}
                 )
+            case Strike(path, words):
+                return _strike(path, writer.leads.about(words))
             case Chase(command):
                 command = command or await verifying.test_command(self._session, self._message.text)
                 self._chaser, self._leading = Chaser(command) if command else None, bool(command)
@@ -150,6 +155,8 @@ class Guide:
 
     async def _tell(self, writer: Writer) -> Reply | None:
         """From the evidence alone, in plain text. A question about the chat itself goes to the chat."""
+        if self._done and self._done[-1][1].ok and self._done[-1][1].summary == "1 line":
+            return None  # the closing words quote that line, which the model would only retell
         leads, earlier = writer.leads, len(self._session.view.said) > 1
         named = list(dict.fromkeys(mention.path for mention in leads.mentions))
         found = [path for path, score in leads.ranked if score * 3 > leads.ranked[0][1]] if not named else []
@@ -201,3 +208,11 @@ class Guide:
         # "Now make it 5" means nothing alone.
         background = f" (This follows on from: {earlier[0]})" if earlier and not leads.mentions else ""
         return Writer(self._model, leads, self._channel, leads.request + background)
+
+
+def _strike(path: str, leads: Leads) -> Call:
+    text = leads.text(path) or ""
+    lines = text.splitlines(keepends=True)
+    if (at := focus.only_line(leads, lines)) is None:
+        raise ToolError(f"it is not clear which line of {path} is to go.")
+    return Call("edit_file", {"path": path, **merging.as_edit(text, "".join(lines[:at] + lines[at + 1 :]))})

@@ -9,6 +9,10 @@ from agentcli.agent.leads import Leads, stems
 _REMOVES = re.compile(
     r"\b(?:remove|delete|drop|strip|get rid|take out|clear|move|extract|dedup\w*|sort)", re.I
 )
+_ADDS = re.compile(r"\b(?:add|append|insert|put|mention)\b", re.IGNORECASE)
+_ALTERS = re.compile(
+    r"\b(?:change|set|update|replace|fix|rename|instead|should|argument|parameter)", re.IGNORECASE
+)
 _ALIKE = 0.55
 
 Hunk = tuple[list[str], list[str]]
@@ -25,6 +29,8 @@ def merged(old: list[str], new: list[str], leads: Leads) -> list[str]:
         else:
             # With no line that the request's words point to, as in "fix the bug", the model's judgement stands.
             wanted = concerned or not any(concerns) or not before
+            if wanted and before != after and _only_adds(leads.request) and not _extends(before, after):
+                result += before  # it wrote the addition in place of a line
         result += after if wanted else before
     return result
 
@@ -83,3 +89,11 @@ def _concerns(before: list[str], after: list[str], leads: Leads) -> bool:
 
 def shared_words(old: list[str], new: list[str]) -> int:
     return len(set(re.findall(r"\w+", "\n".join(old))) & set(re.findall(r"\w+", "\n".join(new))))
+
+
+def _only_adds(request: str) -> bool:
+    return bool(_ADDS.search(request)) and not (_ALTERS.search(request) or _REMOVES.search(request))
+
+
+def _extends(before: list[str], after: list[str]) -> bool:
+    return shared_words(before, after) == shared_words(before, before)

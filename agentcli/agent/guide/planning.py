@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from agentcli.agent import request
-from agentcli.agent.guide import commands
-from agentcli.agent.leads import Leads, Mention, whole
+from agentcli.agent.guide import commands, focus
+from agentcli.agent.leads import Leads, Mention, stems, whole
 from agentcli.workspace.project import Project
 
 
@@ -38,6 +38,15 @@ class Create:
 class Edit:
     path: str
     sources: tuple[str, ...] = ()
+    words: str = ""  # the part of the request that it is for; empty for all
+
+
+@dataclass(frozen=True)
+class Strike:
+    """Remove the line that these words describe. Asked to leave a line out, a weak model copies it."""
+
+    path: str
+    words: str
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,7 @@ class Tell:
     """Answer a question."""
 
 
-Errand = Run | Move | Delete | Create | Edit | Substitute | Pick | Chase | Tell
+Errand = Run | Move | Delete | Create | Edit | Strike | Substitute | Pick | Chase | Tell
 
 _EXTENSIONS = (
     "py|js|mjs|cjs|jsx|ts|tsx|c|h|cc|cpp|hpp|rs|go|rb|java|sh|html|css|md|rst|txt|json|ya?ml|toml|ini|cfg|conf|csv|xml"
@@ -94,6 +103,17 @@ _DESTINATION = re.compile(
 _DELETES = re.compile(rf"\b(?:delete|remove|rm|erase|trash|get rid of){_FILE_WORDS}$", re.IGNORECASE)
 _IT = re.compile(r"\b(?:(delete|remove|get rid of)|(rename|move)) (?:it|that|the file)\b", re.IGNORECASE)
 _LISTS = re.compile(r"\b(?:add|list|mention|remove|delete|drop) $", re.IGNORECASE)
+_NEXT_CHANGE = re.compile(r",? (?:and|then) (?:also )?(?=(?:add|append|change|set|fix|remove|delete|drop)\b)")
+_STRIKES = re.compile(
+    r"\b(?:remove|delete|drop|take out|get rid of) (?:(?!all|every|from|of|in)\S+ ){0,4}"
+    r"(?:line|bullet|row|entry|item|setting|import|comment)\b",
+    re.IGNORECASE,
+)
+_DELETES_A_FILE = re.compile(
+    r"\b(?:delete|remove|get rid of) ((?:\w+ ){1,4}(?:file|log|script|backup|dump))(?:[.?!,]|$| (?:in|please)\b)",
+    re.I,
+)
+_SAVES_OUTPUT = re.compile(r"\b(?:save|write|put|store|redirect)\b.{0,20}\b(?:output|what it prints)\b", re.I)
 _LISTED = re.compile(r",? (?:and |or )?")
 _RUNS = re.compile(r"(?:run|execute|launch)(?:ning)?\b", re.IGNORECASE)
 _ASKS_OUTPUT = re.compile(r"\b(?:prints?|outputs?|when (?:you |I )?run|if (?:you |I )run)\b", re.IGNORECASE)
@@ -139,10 +159,14 @@ class _Planner:
         if request.wants_passing_tests(self.text):
             yield Chase(commands.spelled_out(self.text))
             return
+        if saved := self._saved_output():
+            yield saved
+            return
         runs, run_at = self._run()
         changes: list[Errand] = []
         if not request.is_question(self.text) and not _FORBIDS_AN_ACT.search(self.text):
             changes += self._file_operations()
+            changes = changes or self._described_deletion()
             if request.wants_change(self.text) and (self.left or self._new_names() or not (changes or runs)):
                 changes += self._renames() or self._writes()
         first_change = min((mention.start for mention in self.left), default=len(self.text))
@@ -171,7 +195,28 @@ class _Planner:
             if command := commands.for_script(self.project, mention.path, self.text[mention.end :]):
                 self.left = [other for other in self.left if other is not mention or mention.start < start]
                 return [Run(command)], start
-        return [Run(None)] * bool(clause), start
+        scripts = (commands.for_script(self.project, path, "") for path in self._described(clause or ""))
+        return [Run(next(filter(None, scripts), None))] * bool(clause), start
+
+    def _saved_output(self) -> Run | None:
+        """What a program prints is for the program to write; the model would invent it."""
+        new = self._new_names()
+        if len(new) != 1 or not _SAVES_OUTPUT.search(self.text):
+            return None
+        scripts = (commands.for_script(self.project, m.path, self.text[m.end :]) for m in self.left)
+        command = commands.spelled_out(self.text) or next(filter(None, scripts), None)
+        return Run(f"{command} > {new[0]}") if command else None
+
+    def _described(self, words: str) -> list[str]:
+        """The one file whose name is made of these words, as in "the debug log"."""
+        said = stems(words)
+        names = {path: stems(PurePosixPath(path).stem) for path in self.leads.paths}
+        found = [path for path, name in names.items() if name and name <= said]
+        return found if len(found) == 1 else []
+
+    def _described_deletion(self) -> list[Errand]:
+        match = None if self.leads.mentions else _DELETES_A_FILE.search(self.text)
+        return [Delete(path) for path in self._described(match[1])] if match else []
 
     def _file_operations(self) -> Iterator[Errand]:
         deleted_to = -1
@@ -250,7 +295,18 @@ class _Planner:
         if not creates and not targets:
             candidates = [path for path, _ in self.leads.ranked[:5]]
             return [Pick(tuple(candidates))] if candidates and not _MAKES.search(self.text + " ") else []
+        if len(targets) == 1 and not new and (parts := self._with_strikes(targets[0])):
+            return parts
         return creates + [self._edit(path, (*sources, *new)) for path in targets]
+
+    def _with_strikes(self, path: str) -> list[Errand]:
+        parts, lines = _NEXT_CHANGE.split(self.text), (self.leads.text(path) or "").splitlines()
+        strikes = [
+            p for p in parts if _STRIKES.search(p) and focus.only_line(self.leads.about(p), lines) is not None
+        ]
+        rest = ", and ".join(part for part in parts if part not in strikes)
+        errands: list[Errand] = [Strike(path, part) for part in strikes]
+        return errands + [Edit(path, (), rest)] * request.wants_change(rest) if strikes else []
 
     def _edit(self, path: str, sources: tuple[str, ...]) -> Errand:
         pair = self._substitution()
@@ -303,8 +359,18 @@ class _Planner:
                 or (_GOES_INTO.search(before) and not _REPOINTS.search(before))
                 or (names and _LISTED.search(before[-5:]))
             ):
-                names.append(match[0])
+                names.append(self._placed(match))
         return list(dict.fromkeys(names))
+
+    def _placed(self, name: re.Match[str]) -> str:
+        """With its folder, in "a notes.md in docs"."""
+        place = re.match(
+            r"[`\"']?(?: file)? (?:in|under|inside) (?:the )?([\w./-]*\w)", self.text[name.end() :]
+        )
+        in_folder = (
+            place and "/" not in name[0] and any(p.startswith(f"{place[1]}/") for p in self.leads.paths)
+        )
+        return f"{place[1]}/{name[0]}" if place and in_folder else name[0]
 
     def _is_source(self, mention: Mention, new: list[str]) -> bool:
         if _READ_FROM.search(self.text[: mention.start]) and (new or len({m.path for m in self.left}) > 1):

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -11,7 +11,7 @@ from agentcli.agent.guide import focus, merging
 from agentcli.agent.leads import Leads
 from agentcli.errors import ToolError
 from agentcli.events import Channel
-from agentcli.messages import Call, UserMessage
+from agentcli.messages import AssistantMessage, Call, Message, UserMessage
 from agentcli.model.client import Model
 from agentcli.model.prompt import Prompt
 from agentcli.workspace import placeholders, syntax
@@ -27,6 +27,19 @@ _LANGUAGES = {
     ".sh": "bash",
     ".txt": "text",
 }
+IS_CODE = re.compile(r"\.(?:py|[cm]?js|[jt]sx?|[ch]|cc|[ch]pp|rs|go|rb|java|sh)$")
+_DATA_EXAMPLES: list[Message] = [
+    UserMessage(
+        'pets.json:\n```json\n[{"pet": "Rex", "age": 3}, {"pet": "Tom", "age": 8}]\n```\n\n'
+        "Task: List the pets from pets.json in pets.txt\n\nWrite the contents of pets.txt."
+    ),
+    AssistantMessage("```\nRex\nTom\n```"),
+    UserMessage(
+        "db.ini:\n```ini\n[db]\nhost = 'alpha'\nport = 51\n```\n\n"
+        "Task: Save only the host of db.ini as HOST\n\nWrite the contents of HOST."
+    ),
+    AssistantMessage("```\nalpha\n```"),
+]
 _NEW_FILE_TOKENS = 500
 _GROWTH_TOKENS = 160
 
@@ -39,8 +52,12 @@ class Writer:
     task: str
 
     async def create(self, path: str, evidence: str = "") -> Call:
+        if re.search(r"\ban (?:empty|blank) \S*\.|\ban empty file\b", self.task):
+            return Call("write_file", {"path": path, "content": ""})
         request = f"{evidence}Task: {self.task}\n\nWrite the contents of {path}."
-        blocks = await self._blocks(request, path, _NEW_FILE_TOKENS, bare=True)
+        # Without the examples, it writes a program that would make the file.
+        examples = _DATA_EXAMPLES if evidence and not IS_CODE.search(path) else []
+        blocks = await self._blocks(request, path, _NEW_FILE_TOKENS, examples, bare=True)
         if not blocks:
             raise ToolError(f"the model wrote no usable text for {path}.")
         sound = [block for block in blocks if not syntax.introduced_error(Path(path), "", block)]
@@ -107,10 +124,12 @@ class Writer:
         rewrites.sort(key=lambda new: -merging.shared_words(old, new))
         return [merging.merged(old, new, self.leads) for new in rewrites]
 
-    async def _blocks(self, request: str, path: str, limit: int, *, bare: bool = False) -> list[str]:
+    async def _blocks(
+        self, request: str, path: str, limit: int, examples: Sequence[Message] = (), *, bare: bool = False
+    ) -> list[str]:
         """`bare` takes a reply with no code block as one. That could be mere talk, so it never replaces text."""
         prompt = Prompt(
-            _SYSTEM, [UserMessage(request)], max_tokens=limit, think="off", aside=True, quiet=path
+            _SYSTEM, [*examples, UserMessage(request)], max_tokens=limit, think="off", aside=True, quiet=path
         )
         reply = await self.model.reply(prompt, self.channel)
         text = reply.message.text

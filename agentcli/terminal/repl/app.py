@@ -53,7 +53,7 @@ class Repl:
         self._turns: dict[Turn, Watcher] = {}
         self._main: Turn | None = None  # the one that may change the chat; the others only look
         self._waiting: deque[str] = deque()
-        self._typed = asyncio.Event()
+        self._wake = asyncio.Event()
         self._last_attention = time.monotonic()
 
     async def run(self, first: list[str]) -> int:
@@ -102,7 +102,7 @@ class Repl:
             self._main.steering.append(text)
         else:
             self._waiting.append(text)
-            self._typed.set()
+            self._wake.set()
 
     def stop(self) -> None:
         """The latest turn, so that Esc on a /btw spares the work that it asked about."""
@@ -142,9 +142,9 @@ class Repl:
             self.quit(started.exit_code)
             return
         while True:
-            while not self._waiting:
-                await self._typed.wait()
-                self._typed.clear()
+            while self._turns or not self._waiting:  # a /btw is answered before the chat moves on
+                await self._wake.wait()
+                self._wake.clear()
             text = self._waiting.popleft()
             self._transcript.user(text)
             if text.startswith("!"):
@@ -186,6 +186,7 @@ class Repl:
             self._turns[turn].show(event)
             self._status_line.note(event, self._host.session)
         del self._turns[turn]
+        self._wake.set()
         self._screen.app.invalidate()
         assert isinstance(event, Outcome)
         return event
@@ -216,7 +217,7 @@ class Repl:
         lines = [line for watcher in self._turns.values() for line in watcher.live()]
         tasks = self._host.session.view.tasks
         if any(task.state != "done" for task in tasks):
-            lines += ["", *paint(blocks.tasks(tasks))]
+            lines += ["", *paint(blocks.tasks(tasks, min(max(self._screen.height() // 5 - 1, 1), 6)))]
         for text in [*(self._main.steering if self._main else ()), *self._waiting]:
             lines += paint(plain(one_line(f"↳ next: {text}", width), "dim"))
         return [*lines, ""]

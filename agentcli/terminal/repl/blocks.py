@@ -15,7 +15,6 @@ from agentcli.terminal.safe import one_line
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "\\": "dim"}
 _TASK_LOOKS = {"todo": ("☐", ""), "doing": ("▸", "bold"), "done": ("✓", "dim")}
 _USER_LINES = 12
-_TASK_LINES = 6
 MORE = "Ctrl+O shows all"
 
 
@@ -62,10 +61,10 @@ def output(text: str, limit: int | None = None, width: int = 0) -> RenderableTyp
     return indented(shown)
 
 
-def tasks(items: Sequence[Task], *, whole: bool = False) -> RenderableType:
+def tasks(items: Sequence[Task], limit: int) -> RenderableType:
     first_open = next((n for n, task in enumerate(items) if task.state != "done"), 0)
-    start = 0 if whole else max(min(first_open - 1, len(items) - _TASK_LINES), 0)
-    shown = items if whole else items[start : start + _TASK_LINES]
+    start = max(min(first_open - (limit > 2), len(items) - limit), 0)
+    shown = items[start : start + limit]
     looks = ((_TASK_LOOKS[task.state], task.text) for task in shown)
     lines = [plain(f"{mark} {one_line(text, 200)}", style) for (mark, style), text in looks]
     return indented(lines + [plain(f"… {len(items)} tasks in all", "dim")] * (len(shown) < len(items)))

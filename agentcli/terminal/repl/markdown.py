@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import cache
 
 from markdown_it import MarkdownIt
-from rich.console import RenderableType
-from rich.markdown import Heading, Markdown
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.markdown import Heading, Markdown, TableElement
 from rich.padding import Padding
+from rich.table import Table
 
 from agentcli.terminal.repl.code import Highlighter
 from agentcli.terminal.safe import visible
@@ -108,8 +109,16 @@ class _LeftHeading(Heading):
     LEVEL_ALIGN = {}  # noqa: RUF012
 
 
+class _WrappingTable(TableElement):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for table in super().__rich_console__(console, options):
+            for column in table.columns if isinstance(table, Table) else ():
+                column.overflow = "fold"  # or a long path would end in an ellipsis
+            yield table
+
+
 class _Block(Markdown):
-    elements = Markdown.elements | {"heading_open": _LeftHeading}
+    elements = Markdown.elements | {"heading_open": _LeftHeading, "table_open": _WrappingTable}
 
     def __init__(self, text: str) -> None:
         super().__init__("", code_theme="ansi_light", hyperlinks=False)  # a link shows where it leads

@@ -1,9 +1,10 @@
 """Approvals and pickers. While one is up, every key comes here."""
 
 import asyncio
+import functools
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from prompt_toolkit.key_binding import KeyPress
 from prompt_toolkit.keys import Keys
@@ -18,6 +19,7 @@ from agentcli.terminal.safe import one_line
 
 _QUIET_SECONDS = 0.8  # without typing, before a question takes over the keyboard
 _DRAIN_SECONDS = 0.05  # for keys that are still on their way
+_ALONE_SECONDS = 0.35  # with no other key after it, for a yes to count
 _LISTED = 9
 _ENTER = (Keys.Enter, Keys.ControlJ)
 _CANCEL = (Keys.Escape, Keys.ControlC, Keys.ControlD)
@@ -75,7 +77,7 @@ class Questions:
             Text.assemble((f"[{k}] ", "bold cyan"), plain(v)) for k, v in offered.items() if v
         )
         while True:
-            press = await self._key([legend])
+            press = await self._lone_key([legend], {key for key, does in offered.items() if does})
             key = press.key.lower()
             if press.key in _CANCEL:
                 raise asyncio.CancelledError  # ends the turn that asked, and gives it no answer
@@ -94,6 +96,29 @@ class Questions:
             else:
                 files = await self._tick(approval.files, set(files)) or files
             self._show_details(message, files)
+
+    async def _lone_key(self, lines: list[Text], offered: set[str]) -> KeyPress:
+        """The "a" of "actually, stop" is no answer: typing goes to the prompt, and the question waits."""
+        while True:
+            typed = [await self._key(lines)]
+            if typed[0].key.lower() in ("y", "a"):
+                with suppress(TimeoutError):
+                    typed.append(await asyncio.wait_for(self._keys.get(), _ALONE_SECONDS))
+            letters = [press for press in typed if not isinstance(press.key, Keys)]
+            if not letters or (len(letters) == 1 and letters[0].key.lower() in offered):
+                return typed[-1] if typed[-1].key in _CANCEL else typed[0]
+            while not self._keys.empty():
+                typed.append(self._keys.get_nowait())
+            self._composer.buffer.insert_text(functools.reduce(_edited, typed, ""))
+            self.shown = None
+            self._on_change()
+            await self._until_quiet()
+
+    async def _until_quiet(self) -> None:
+        await asyncio.sleep(_DRAIN_SECONDS)
+        while (wait := self._composer.last_typed + _QUIET_SECONDS - time.monotonic()) > 0:  # noqa: ASYNC110
+            await asyncio.sleep(wait)
+        self._keys = asyncio.Queue()
 
     def _show_details(self, message: str, files: tuple[str, ...]) -> None:
         if message:
@@ -143,10 +168,7 @@ class Questions:
     async def _keyboard(self) -> AsyncIterator[None]:
         """Keys typed ahead are part of the user's next message, never an answer."""
         async with self._one_at_a_time:
-            await asyncio.sleep(_DRAIN_SECONDS)
-            while (wait := self._composer.last_typed + _QUIET_SECONDS - time.monotonic()) > 0:  # noqa: ASYNC110
-                await asyncio.sleep(wait)
-            self._keys = asyncio.Queue()
+            await self._until_quiet()
             try:
                 yield
             finally:

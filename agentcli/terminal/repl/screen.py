@@ -83,6 +83,9 @@ class Screen:
     def width(self) -> int:
         return self.app.output.get_size().columns - 1
 
+    def height(self) -> int:
+        return self.app.output.get_size().rows
+
     def write(self, lines: list[str]) -> None:
         """Add lines to the scrollback, at the next repaint."""
         self._finished += lines
@@ -103,7 +106,7 @@ class Screen:
 
     def _fitted_live(self) -> list[str]:
         # Anything taller than the window could not be erased again.
-        return self._live()[-max(self.app.output.get_size().rows - 4, 1) :]
+        return self._live()[-max(self.height() - 3, 1) :]
 
 
 def _lines(source: Callable[[], list[str]]) -> Window:

@@ -99,7 +99,7 @@ class Watcher:
                 self._activity.doing("")
                 transcript.call(call, result, previewed=self.previewed, whole=self._whole_output)
             case TasksChanged(tasks) if all(task.state == "done" for task in tasks):
-                transcript.print(blocks.tasks(tasks, whole=True))  # until then it stands above the prompt
+                transcript.print(blocks.tasks(tasks, len(tasks)))  # until then it stands above the prompt
             case Steered(text):
                 transcript.user(text)
             case Notice():

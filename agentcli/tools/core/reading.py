@@ -54,7 +54,7 @@ def excerpt(
     if page.lines == 0:
         return Result(f"[{shown} is empty]", summary="0 lines", seen=seen)
     if not page.text:
-        raise ToolError(f"{shown} ends at line {page.lines}. Use a smaller offset or column.")
+        raise ToolError(f"{shown} ends at line {page.lines}. Start earlier in the file.")
     text, summary = _framed(page, _fitted(page.text, room, limit), offset, column)
     return Result(f"[{shown}: {text}", summary=summary, seen=seen)
 
@@ -63,7 +63,7 @@ def inside(project: Project, path: str) -> Path:
     """Like `Project.resolve`, but points an invented path to the real one."""
     located = project.locate(path)
     if not project.contains(located):
-        hint = _suggestion(project, path) or "Use a path relative to the project folder."
+        hint = _suggestion(project, path) or "Use a relative path, or ask the user for --add-dir."
         raise ToolError(f"{path} is outside the project. {hint}")
     return located
 
