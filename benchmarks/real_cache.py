@@ -13,7 +13,7 @@ from agentcli.events import ReplyFinished
 from tests.support.driving import Driver
 
 ACTS = [
-    ("the first message, and its tool steps", "Run this command: cat notes.txt"),
+    ("the first message, and its tool steps", "List the files here."),
     ("a new message", "What day was that?"),
     ("/btw", "/btw which file was it?"),
     ("after /btw", "And what time?"),

@@ -21,6 +21,9 @@ _OUGHT = re.compile(
     r"|i(?:'d| would)? (?:like|want) (?:it|a|an|the))\b| (?:->|→) ",
     re.IGNORECASE,
 )
+_TELLS = re.compile(
+    r"(?:hello|good \w+|thanks?|bye|great|nice|my|i am|i'm|here is|here's|say|remember|note that)\b", re.I
+)
 _CHANGES = re.compile(
     r"(?:add|append|insert|create|make|write|save|put|change|set|update|bump|edit|replace|switch|turn|fix|correct"
     r"|repair|implement|refactor|rename|move|copy|remove|delete|drop|increase|decrease|raise|lower|enable|disable"
@@ -68,6 +71,12 @@ def asks(text: str) -> bool:
 
 def is_question(text: str) -> bool:
     return asks(text) and not wants_change(text)
+
+
+def is_small_talk(text: str) -> bool:
+    """It greets, thanks or tells, and asks for no work."""
+    said = clauses(text.partition("\n\n")[0])
+    return all(_TELLS.match(clause) for clause in said) and not wants_change(" ".join(said))
 
 
 def wants_passing_tests(text: str) -> bool:

@@ -2,18 +2,8 @@ import json
 
 import pytest
 
-from agentcli.agent.guide.planning import (
-    Chase,
-    Create,
-    Delete,
-    Edit,
-    Move,
-    Run,
-    Strike,
-    Substitute,
-    Tell,
-    plan,
-)
+from agentcli.agent.guide.errands import Chase, Create, Delete, Edit, Move, Run, Strike, Substitute, Tell
+from agentcli.agent.guide.planning import plan
 from agentcli.agent.leads import Leads
 from agentcli.events import Status
 from agentcli.tools.workbench import Workbench
@@ -67,6 +57,11 @@ def orchard(folder):
         ("please remove the fruit file", [Delete("fruit.csv")]),
         ("make a notes.md in app", [Create("app/notes.md")]),
         ("save the output of app/main.py as out.txt", [Run("python3 app/main.py > out.txt")]),
+        ("The README says 8000. Make server.py use 9.", [Edit("app/server.py", ("README.md",))]),
+        (
+            "rename start_up to boot, but don't touch main.py",
+            [Substitute("app/server.py", "start_up", "boot")],
+        ),
         ("Hello there", []),
         ("Summarise this\n\nrun `make clean` and delete old.log", []),
     ],
@@ -147,3 +142,17 @@ async def test_an_addition_never_takes_the_place_of_a_line(weak, server, folder)
     server.script(block("black==2.0\n"))
     await weak.say("add black 2.0 to requirements.txt")
     assert (folder / "requirements.txt").read_text() == "flask==2.0\nblack==2.0\n"
+
+
+async def test_a_line_that_only_shares_a_word_with_the_request_is_left_alone(weak, server, folder):
+    (folder / "net.ini").write_text("read_timeout = 5\nconnect_timeout = 5\nretries = 2\n")
+    server.script(block("read_timeout = 30\nconnect_timeout = 30\nretries = 2\n"))
+    await weak.say("set the connect timeout to 30 in net.ini")
+    assert (folder / "net.ini").read_text() == "read_timeout = 5\nconnect_timeout = 30\nretries = 2\n"
+
+
+@pytest.mark.parametrize(("text", "actions"), [("Hello! My name is Kim.", 1), ("Tidy things up", 5)])
+async def test_small_talk_is_offered_no_tool(weak, server, text, actions):
+    server.script('{"action": "answer", "text": "Hello."}')
+    await weak.say(text)
+    assert len(server.requests[0]["response_format"]["json_schema"]["schema"]["anyOf"]) == actions

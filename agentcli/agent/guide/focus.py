@@ -39,8 +39,11 @@ def only_line(leads: Leads, lines: list[str]) -> int | None:
     at = best_line(leads, lines)
     if at is None or any(score * 1.4 > scores[at] for number, score in enumerate(scores) if number != at):
         return None
-    opens = _SECTION.match(lines[at]) or lines[at].rstrip().endswith((":", "{", "(", "["))
-    return None if opens and not lines[at].startswith("# ") else at
+    return None if opens_block(lines[at]) and not lines[at].startswith("# ") else at
+
+
+def opens_block(line: str) -> bool:
+    return bool(_SECTION.match(line)) or line.rstrip().endswith((":", "{", "(", "["))
 
 
 def best_block(leads: Leads, lines: list[str]) -> range | None:

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from agentcli import tokens
-from agentcli.agent import verifying
+from agentcli.agent import request, verifying
 from agentcli.agent.guide import commands, focus, merging, planning
 from agentcli.agent.guide.chasing import Chaser
-from agentcli.agent.guide.planning import (
+from agentcli.agent.guide.errands import (
     Chase,
     Create,
     Delete,
@@ -92,11 +92,16 @@ class Guide:
         if self._only or not self._active:
             return self._only
         choices: dict[str, Mapping[str, Sequence[str]]] = {tool.name: {} for tool in tools} | {ANSWER: {}}
-        paths = self._leads().paths
+        leads = self._leads()
+        if request.is_small_talk(leads.request) and not leads.mentions:
+            return {ANSWER: {}}  # offered tools, it would use one
+        paths = leads.paths
         written = {path for _, result in self._done for path in result.changed}
         read = {path for _, result in self._done for path in result.seen} | self._message.seen.keys()
         for action, used in (("read_file", read), ("edit_file", written)) if len(paths) <= _MAX_PATHS else ():
             choices[action] = {"path": [path for path in paths if path not in used]}
+        if pointed := {*(m.path for m in leads.mentions), *dict(leads.ranked[:_MAX_PATHS]), *read}:
+            choices["edit_file"] = {"path": sorted(pointed - written)}  # never a file that nothing points to
         return {action: values for action, values in choices.items() if all(values.values())}
 
     async def complete(self, reply: Reply) -> Reply:

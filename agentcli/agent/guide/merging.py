@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from agentcli.agent.leads import Leads, stems
+from agentcli.agent.guide import focus
+from agentcli.agent.leads import Leads
 
 _REMOVES = re.compile(
     r"\b(?:remove|delete|drop|strip|get rid|take out|clear|move|extract|dedup\w*|sort)", re.I
@@ -13,26 +14,46 @@ _ADDS = re.compile(r"\b(?:add|append|insert|put|mention)\b", re.IGNORECASE)
 _ALTERS = re.compile(
     r"\b(?:change|set|update|replace|fix|rename|instead|should|argument|parameter)", re.IGNORECASE
 )
+_NEAR_THE_BEST = 0.55
 _ALIKE = 0.55
 
 Hunk = tuple[list[str], list[str]]
 
 
-def merged(old: list[str], new: list[str], leads: Leads) -> list[str]:
+def merged(old: list[str], new: list[str], leads: Leads, *, is_code: bool) -> list[str]:
     """`old` with the changes of `new`, less those that drop or reword lines which the request is not about."""
-    hunks = list(_hunks(old, new))
-    concerns = [before != after and _concerns(before, after, leads) for before, after in hunks]
+    concerned = _concerned_lines(old, leads, is_code=is_code)
+    removes, only_adds = bool(_REMOVES.search(leads.request)), _only_adds(leads.request)
     result: list[str] = []
-    for (before, after), concerned in zip(hunks, concerns, strict=True):
+    at = 0
+    for before, after in _hunks(old, new):
+        may_change = all(number in concerned for number in range(at, at + len(before)))
+        at += len(before)
         if not any(line.strip() for line in after):
-            wanted = concerned and bool(_REMOVES.search(leads.request))
+            result += after if may_change and removes else before
+        elif before != after and only_adds and not _extends(before, after):
+            result += before + after * _is_asked_for(after, leads)  # it wrote the addition in place of a line
         else:
-            # With no line that the request's words point to, as in "fix the bug", the model's judgement stands.
-            wanted = concerned or not any(concerns) or not before
-            if wanted and before != after and _only_adds(leads.request) and not _extends(before, after):
-                result += before  # it wrote the addition in place of a line
-        result += after if wanted else before
+            result += (
+                after if may_change or (_extends(before, after) and _is_asked_for(after, leads)) else before
+            )
     return result
+
+
+def _concerned_lines(lines: list[str], leads: Leads, *, is_code: bool) -> set[int]:
+    """The lines that the request's words point to most. Where they name a function or a section, all of it."""
+    scores = leads.line_scores(lines)
+    best = max(scores, default=0)
+    if not best:
+        return set(range(len(lines)))  # as in "fix the bug": the model's judgement stands
+    near = [number for number, score in enumerate(scores) if score >= best * _NEAR_THE_BEST]
+    concerned = set(near)
+    for number in near:
+        block = focus.block_around(lines, number)
+        if block.start == number and focus.opens_block(lines[number]):
+            inner = [n for n in block if n > number and scores[n]]
+            concerned.update(block if is_code or not inner or _REMOVES.search(leads.request) else inner)
+    return concerned
 
 
 def as_edit(old: str, new: str) -> dict[str, str]:
@@ -82,9 +103,8 @@ def _likeness(old: str, new: str) -> float:
     return SequenceMatcher(None, old.strip(), new.strip()).ratio() if old.strip() and new.strip() else 0
 
 
-def _concerns(before: list[str], after: list[str], leads: Leads) -> bool:
-    text = "\n".join([*before, *after])
-    return any(term in text for term in leads.exact_terms) or bool(stems(text) & leads.words)
+def _is_asked_for(lines: list[str], leads: Leads) -> bool:
+    return any(leads.line_scores(lines))
 
 
 def shared_words(old: list[str], new: list[str]) -> int:

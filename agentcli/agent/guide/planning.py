@@ -2,137 +2,26 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from agentcli.agent import request
-from agentcli.agent.guide import commands, focus
+from agentcli.agent.guide import commands, focus, phrases
+from agentcli.agent.guide.errands import (
+    Chase,
+    Create,
+    Delete,
+    Edit,
+    Errand,
+    Move,
+    Pick,
+    Run,
+    Strike,
+    Substitute,
+    Tell,
+)
 from agentcli.agent.leads import Leads, Mention, stems, whole
 from agentcli.workspace.project import Project
 
-
-@dataclass(frozen=True)
-class Run:
-    command: str | None  # None: the model must write it
-
-
-@dataclass(frozen=True)
-class Move:
-    path: str
-    to: str
-    copy: bool = False
-
-
-@dataclass(frozen=True)
-class Delete:
-    path: str
-
-
-@dataclass(frozen=True)
-class Create:
-    path: str
-    sources: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Edit:
-    path: str
-    sources: tuple[str, ...] = ()
-    words: str = ""  # the part of the request that it is for; empty for all
-
-
-@dataclass(frozen=True)
-class Strike:
-    """Remove the line that these words describe. Asked to leave a line out, a weak model copies it."""
-
-    path: str
-    words: str
-
-
-@dataclass(frozen=True)
-class Substitute:
-    path: str
-    old: str
-    new: str
-
-
-@dataclass(frozen=True)
-class Pick:
-    """The model must say which of these to edit."""
-
-    paths: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Chase:
-    """Run the tests, and mend what fails."""
-
-    command: str | None
-
-
-@dataclass(frozen=True)
-class Tell:
-    """Answer a question."""
-
-
-Errand = Run | Move | Delete | Create | Edit | Strike | Substitute | Pick | Chase | Tell
-
-_EXTENSIONS = (
-    "py|js|mjs|cjs|jsx|ts|tsx|c|h|cc|cpp|hpp|rs|go|rb|java|sh|html|css|md|rst|txt|json|ya?ml|toml|ini|cfg|conf|csv|xml"
-    "|sql|log|bak|example"
-)
-_NEW_NAME = re.compile(
-    rf"(?<![\w@*./-])(?:(?:[\w.-]+/)*[\w.-]*\w\.(?:{_EXTENSIONS})|\.[a-z][\w-]+|Makefile|Dockerfile)(?![\w/-])"
-    r"|(?<=file called )[\w./-]*\w|(?<=file named )[\w./-]*\w|\b[A-Z]{4,}(?= file)"
-)
-_MAKES = re.compile(
-    r"\b(?:create|make|write|add|start|generate|need|want|new|called|named)\b(?: \S+){0,4} [`\"']?$", re.I
-)
-_GOES_INTO = re.compile(r"\b(?:into|to|in|as)(?: (?:a|the|new|file))* [`\"']?$", re.IGNORECASE)
-_REPOINTS = re.compile(r"\b(?:change|update|set|replace|point|rename|switch|link|should)\b", re.IGNORECASE)
-_READ_FROM = re.compile(
-    r"\b(?:from|out of|using|like|as in|based on|read|see|check|match(?:es)?|look (?:at|in))(?: the)? $", re.I
-)
-_FILE_WORDS = r"(?: (?:the|that|this|file|old|unused|empty|stale|leftover|obsolete|script))* "
-_MOVES = re.compile(rf"\b(rename|move|mv|copy|cp|duplicate){_FILE_WORDS}$", re.IGNORECASE)
-_DESTINATION = re.compile(
-    r"(?: file)? (?:over )?(?:to|into|as|under|->|→)(?: (?:a|the|new|folder|directory|called|named))* "
-    r"[`\"']?([\w./-]*[\w/])[`\"']?( (?:sub)?(?:folder|directory|dir))?",
-    re.IGNORECASE,
-)
-_DELETES = re.compile(rf"\b(?:delete|remove|rm|erase|trash|get rid of){_FILE_WORDS}$", re.IGNORECASE)
-_IT = re.compile(r"\b(?:(delete|remove|get rid of)|(rename|move)) (?:it|that|the file)\b", re.IGNORECASE)
-_LISTS = re.compile(r"\b(?:add|list|mention|remove|delete|drop) $", re.IGNORECASE)
-_NEXT_CHANGE = re.compile(r",? (?:and|then) (?:also )?(?=(?:add|append|change|set|fix|remove|delete|drop)\b)")
-_STRIKES = re.compile(
-    r"\b(?:remove|delete|drop|take out|get rid of) (?:(?!all|every|from|of|in)\S+ ){0,4}"
-    r"(?:line|bullet|row|entry|item|setting|import|comment)\b",
-    re.IGNORECASE,
-)
-_DELETES_A_FILE = re.compile(
-    r"\b(?:delete|remove|get rid of) ((?:\w+ ){1,4}(?:file|log|script|backup|dump))(?:[.?!,]|$| (?:in|please)\b)",
-    re.I,
-)
-_SAVES_OUTPUT = re.compile(r"\b(?:save|write|put|store|redirect)\b.{0,20}\b(?:output|what it prints)\b", re.I)
-_LISTED = re.compile(r",? (?:and |or )?")
-_RUNS = re.compile(r"(?:run|execute|launch)(?:ning)?\b", re.IGNORECASE)
-_ASKS_OUTPUT = re.compile(r"\b(?:prints?|outputs?|when (?:you |I )?run|if (?:you |I )run)\b", re.IGNORECASE)
-_VALUE = r"""(?:"([^"\n]+)"|`([^`\n]+)`|'([^'\n]+)'|([^\s"`']*[^\s"`'.,;:?!]))"""
-_SUBSTITUTIONS = (
-    re.compile(rf"\bfrom {_VALUE} to {_VALUE}", re.I),
-    re.compile(rf"\breplace {_VALUE} (?:with|by) {_VALUE}", re.I),
-)
-_NAME = r"`?([A-Za-z_]\w*)(?:\(\))?`?"
-_RENAMES = re.compile(
-    rf"\brename (?:(?:the|function|method|variable|class|constant|macro|helper) )*{_NAME}"
-    rf"(?: \S+){{0,4}}? (?:to|as|->|→) {_NAME}"
-    rf"|\b(?:call it|rename it to|be (?:called|named|renamed to)) {_NAME}",
-    re.IGNORECASE,
-)
-_EVERYWHERE = re.compile(
-    r"\b(?:everywhere|across|throughout|all|every|callers?|usages?|uses|wherever|both)\b", re.I
-)
-_FORBIDS_AN_ACT = re.compile(r"\b(?:don'?t|not|never) (?:delete|remove|rm|move|rename|run)\b", re.IGNORECASE)
 _LONGEST = 600
 _MOST_FILES = 8
 _CLEAR_LEAD = 1.3
@@ -142,7 +31,8 @@ def plan(leads: Leads, project: Project) -> list[Errand]:
     """Empty when the request is not understood, and the model must find its own way."""
     if "\n\n" in leads.request or len(leads.request) > _LONGEST:
         return []  # what was pasted or piped in is material, never orders
-    return list(_Planner(leads, project).errands())
+    planner = _Planner(leads, project)
+    return [errand for errand in planner.errands() if getattr(errand, "path", None) not in planner.spared]
 
 
 class _Planner:
@@ -150,11 +40,13 @@ class _Planner:
         self.leads = leads
         self.project = project
         self.text = leads.request
-        self.left = list(leads.mentions)  # those that no errand has accounted for yet
+        self.spared = {m.path for m in leads.mentions if phrases.SPARES.search(self.text[: m.start])}
+        # The files that no errand has accounted for yet.
+        self.left = [mention for mention in leads.mentions if mention.path not in self.spared]
         self.taken: list[range] = []  # stretches of the request that are a destination or a command
 
     def errands(self) -> Iterator[Errand]:
-        if _FORBIDS_AN_ACT.search(self.text) and not request.asks(self.text):
+        if phrases.FORBIDS_AN_ACT.search(self.text) and not request.asks(self.text):
             return
         if request.wants_passing_tests(self.text):
             yield Chase(commands.spelled_out(self.text))
@@ -164,7 +56,7 @@ class _Planner:
             return
         runs, run_at = self._run()
         changes: list[Errand] = []
-        if not request.is_question(self.text) and not _FORBIDS_AN_ACT.search(self.text):
+        if not request.is_question(self.text) and not phrases.FORBIDS_AN_ACT.search(self.text):
             changes += self._file_operations()
             changes = changes or self._described_deletion()
             if request.wants_change(self.text) and (self.left or self._new_names() or not (changes or runs)):
@@ -180,10 +72,10 @@ class _Planner:
             yield Tell()
 
     def _run(self) -> tuple[list[Errand], int]:
-        clause = next((clause for clause in request.clauses(self.text) if _RUNS.match(clause)), None)
-        if _FORBIDS_AN_ACT.search(self.text):
+        clause = next((clause for clause in request.clauses(self.text) if phrases.RUNS.match(clause)), None)
+        if phrases.FORBIDS_AN_ACT.search(self.text):
             return [], 0
-        if clause is None and not (request.is_question(self.text) and _ASKS_OUTPUT.search(self.text)):
+        if clause is None and not (request.is_question(self.text) and phrases.ASKS_OUTPUT.search(self.text)):
             return [], 0
         start = self.text.find(clause) if clause else 0
         if command := commands.spelled_out(self.text[start:]):
@@ -201,7 +93,7 @@ class _Planner:
     def _saved_output(self) -> Run | None:
         """What a program prints is for the program to write; the model would invent it."""
         new = self._new_names()
-        if len(new) != 1 or not _SAVES_OUTPUT.search(self.text):
+        if len(new) != 1 or not phrases.SAVES_OUTPUT.search(self.text):
             return None
         scripts = (commands.for_script(self.project, m.path, self.text[m.end :]) for m in self.left)
         command = commands.spelled_out(self.text) or next(filter(None, scripts), None)
@@ -215,25 +107,25 @@ class _Planner:
         return found if len(found) == 1 else []
 
     def _described_deletion(self) -> list[Errand]:
-        match = None if self.leads.mentions else _DELETES_A_FILE.search(self.text)
+        match = None if self.leads.mentions else phrases.DELETES_A_FILE.search(self.text)
         return [Delete(path) for path in self._described(match[1])] if match else []
 
     def _file_operations(self) -> Iterator[Errand]:
         deleted_to = -1
         for mention in list(self.left):
             before, after = self.text[: mention.start], self.text[mention.end :]
-            it = _IT.search(self.text, mention.end) if len(self.leads.mentions) == 1 else None
-            verb = _MOVES.search(before)
-            to = _DESTINATION.match(
+            it = phrases.IT.search(self.text, mention.end) if len(self.leads.mentions) == 1 else None
+            verb = phrases.MOVES.search(before)
+            to = phrases.DESTINATION.match(
                 self.text, mention.end if verb else it.end() if it and it[2] else len(self.text)
             )
-            in_list = deleted_to >= 0 and _LISTED.fullmatch(self.text, deleted_to, mention.start)
+            in_list = deleted_to >= 0 and phrases.LISTED.fullmatch(self.text, deleted_to, mention.start)
             is_content = re.match(
                 r"'s| (?:from|in|out of) (?!the (?:repo|project|root)|here|this folder)", after
             ) or re.search(r"\b(?:in|from|of) $", before)
             if (
                 re.match(r" (?:from|in|to) (?:the )?$", self._gap_after(mention))
-                and _LISTS.search(before)
+                and phrases.LISTS.search(before)
                 and not to
             ):
                 self.left.remove(mention)  # its name is a line of the other file
@@ -244,7 +136,7 @@ class _Planner:
                 ]
                 yield self._move(mention.path, verb[1].lower() if verb else it[2].lower() if it else "", to)
             elif not is_content and (
-                _DELETES.search(before) or in_list or (it and it[1] and self._is_all_about(mention))
+                phrases.DELETES.search(before) or in_list or (it and it[1] and self._is_all_about(mention))
             ):
                 deleted_to = mention.end
                 self.left.remove(mention)
@@ -270,7 +162,7 @@ class _Planner:
         return Move(path, name, copy=verb in ("copy", "cp", "duplicate"))
 
     def _renames(self) -> list[Errand]:
-        if not (match := _RENAMES.search(self.text)):
+        if not (match := phrases.RENAMES.search(self.text)):
             return []
         new = match[2] or match[3]
         known = [term for term in ([match[1]] if match[1] else self.leads.exact_terms) if term != new]
@@ -278,8 +170,14 @@ class _Planner:
         if old is None:
             return []
         named = [mention.path for mention in self.left]
-        everywhere = not named or _EVERYWHERE.search(self.text)
-        return [Substitute(path, old, new) for path in self.leads.holding(old) if everywhere or path in named]
+        everywhere = not named or phrases.EVERYWHERE.search(self.text)
+        holding = [path for path in self._current(old) if everywhere or path in named]
+        return [Substitute(path, old, new) for path in holding]
+
+    def _current(self, term: str) -> list[str]:
+        """The files that hold it, less records of the past, which are right to keep the old word."""
+        holding = self.leads.holding(term)
+        return [path for path in holding if not phrases.OF_THE_PAST.search(path)] or holding
 
     def _writes(self) -> list[Errand]:
         new = self._new_names()
@@ -294,15 +192,19 @@ class _Planner:
         creates: list[Errand] = [Create(name, (*sources, *targets)) for name in new]
         if not creates and not targets:
             candidates = [path for path, _ in self.leads.ranked[:5]]
-            return [Pick(tuple(candidates))] if candidates and not _MAKES.search(self.text + " ") else []
+            return (
+                [Pick(tuple(candidates))] if candidates and not phrases.MAKES.search(self.text + " ") else []
+            )
         if len(targets) == 1 and not new and (parts := self._with_strikes(targets[0])):
             return parts
         return creates + [self._edit(path, (*sources, *new)) for path in targets]
 
     def _with_strikes(self, path: str) -> list[Errand]:
-        parts, lines = _NEXT_CHANGE.split(self.text), (self.leads.text(path) or "").splitlines()
+        parts, lines = phrases.NEXT_CHANGE.split(self.text), (self.leads.text(path) or "").splitlines()
         strikes = [
-            p for p in parts if _STRIKES.search(p) and focus.only_line(self.leads.about(p), lines) is not None
+            p
+            for p in parts
+            if phrases.STRIKES.search(p) and focus.only_line(self.leads.about(p), lines) is not None
         ]
         rest = ", and ".join(part for part in parts if part not in strikes)
         errands: list[Errand] = [Strike(path, part) for part in strikes]
@@ -316,7 +218,7 @@ class _Planner:
         return Edit(path, sources)
 
     def _substitution(self) -> tuple[str, str] | None:
-        for match in (match for pattern in _SUBSTITUTIONS for match in pattern.finditer(self.text)):
+        for match in (match for pattern in phrases.SUBSTITUTIONS for match in pattern.finditer(self.text)):
             old, new = (next(filter(None, match.groups()[start : start + 4])) for start in (0, 4))
             if (
                 old[0].isdigit() == new[0].isdigit()
@@ -331,10 +233,10 @@ class _Planner:
         ranked = self.leads.ranked
         pair = self._substitution()
         for term in [*(pair or ())[:1], *self.leads.exact_terms]:
-            holding = self.leads.holding(term)
+            holding = self._current(term)
             is_distinct = len(term) > 4 and pair and term == pair[0]
             if len(holding) == 1 or (
-                1 < len(holding) <= _MOST_FILES and (is_distinct or _EVERYWHERE.search(self.text))
+                1 < len(holding) <= _MOST_FILES and (is_distinct or phrases.EVERYWHERE.search(self.text))
             ):
                 return holding
         return (
@@ -345,7 +247,7 @@ class _Planner:
 
     def _new_names(self) -> list[str]:
         names: list[str] = []
-        for match in _NEW_NAME.finditer(self.text):
+        for match in phrases.NEW_NAME.finditer(self.text):
             before = re.split(r"[.?!;]\s", self.text[: match.start()])[-1]
             known = any(m.start <= match.start() < m.end for m in self.leads.mentions)
             listed_in = any(
@@ -355,9 +257,9 @@ class _Planner:
             if known or listed_in or any(match.start() in taken for taken in self.taken):
                 continue
             if (
-                _MAKES.search(before)
-                or (_GOES_INTO.search(before) and not _REPOINTS.search(before))
-                or (names and _LISTED.search(before[-5:]))
+                phrases.MAKES.search(before)
+                or (phrases.GOES_INTO.search(before) and not phrases.REPOINTS.search(before))
+                or (names and phrases.LISTED.search(before[-5:]))
             ):
                 names.append(self._placed(match))
         return list(dict.fromkeys(names))
@@ -373,10 +275,17 @@ class _Planner:
         return f"{place[1]}/{name[0]}" if place and in_folder else name[0]
 
     def _is_source(self, mention: Mention, new: list[str]) -> bool:
-        if _READ_FROM.search(self.text[: mention.start]) and (new or len({m.path for m in self.left}) > 1):
+        if phrases.READ_FROM.search(self.text[: mention.start]) and (
+            new or len({m.path for m in self.left}) > 1
+        ):
             return not re.search(
                 r"\b(?:move|remove|delete|drop)\b", self.text[: mention.start], re.IGNORECASE
             )
+        if not new and len({m.path for m in self.left}) > 1 and not phrases.REFERS_BACK.search(self.text):
+            # In "a.md says 5. Update b.py", only the sentence that asks for a change names a target.
+            asking = [part for part in re.split(r"(?<=[.?!;])\s+", self.text) if request.wants_change(part)]
+            named = [m for m in self.left if any(self.text[m.start : m.end] in part for part in asking)]
+            return bool(named) and mention not in named
         if not new or re.search(r"\bmove\b", self.text, re.IGNORECASE):
             return False
         # Beside a new file, an old one is only read unless a clause of its own asks for a change.

@@ -122,7 +122,7 @@ class Writer:
             textwrap.indent(textwrap.dedent(block), margin).rstrip("\n").split("\n") for block in blocks
         ]
         rewrites.sort(key=lambda new: -merging.shared_words(old, new))
-        return [merging.merged(old, new, self.leads) for new in rewrites]
+        return [merging.merged(old, new, self.leads, is_code=bool(IS_CODE.search(path))) for new in rewrites]
 
     async def _blocks(
         self, request: str, path: str, limit: int, examples: Sequence[Message] = (), *, bare: bool = False

@@ -1,0 +1,69 @@
+"""The English that the planner knows."""
+
+import re
+
+_EXTENSIONS = (
+    "py|js|mjs|cjs|jsx|ts|tsx|c|h|cc|cpp|hpp|rs|go|rb|java|sh|html|css|md|rst|txt|json|ya?ml|toml|ini|cfg|conf|csv|xml"
+    "|sql|log|bak|example"
+)
+NEW_NAME = re.compile(
+    rf"(?<![\w@*./-])(?:(?:[\w.-]+/)*[\w.-]*\w\.(?:{_EXTENSIONS})|\.[a-z][\w-]+|Makefile|Dockerfile)(?![\w/-])"
+    r"|(?<=file called )[\w./-]*\w|(?<=file named )[\w./-]*\w|\b[A-Z]{4,}(?= file)"
+)
+MAKES = re.compile(
+    r"\b(?:create|make|write|add|start|generate|need|want|new|called|named)\b(?: \S+){0,4} [`\"']?$", re.I
+)
+GOES_INTO = re.compile(r"\b(?:into|to|in|as)(?: (?:a|the|new|file))* [`\"']?$", re.IGNORECASE)
+REPOINTS = re.compile(r"\b(?:change|update|set|replace|point|rename|switch|link|should)\b", re.IGNORECASE)
+READ_FROM = re.compile(
+    r"\b(?:from|out of|using|like|as in|based on|read|see|check|match(?:es)?|look (?:at|in))(?: the)? $", re.I
+)
+_FILE_WORDS = r"(?: (?:the|that|this|file|old|unused|empty|stale|leftover|obsolete|script))* "
+MOVES = re.compile(rf"\b(rename|move|mv|copy|cp|duplicate){_FILE_WORDS}$", re.IGNORECASE)
+DESTINATION = re.compile(
+    r"(?: file)? (?:over )?(?:to|into|as|under|->|→)(?: (?:a|the|new|folder|directory|called|named))* "
+    r"[`\"']?([\w./-]*[\w/])[`\"']?( (?:sub)?(?:folder|directory|dir))?",
+    re.IGNORECASE,
+)
+DELETES = re.compile(rf"\b(?:delete|remove|rm|erase|trash|get rid of){_FILE_WORDS}$", re.IGNORECASE)
+IT = re.compile(r"\b(?:(delete|remove|get rid of)|(rename|move)) (?:it|that|the file)\b", re.IGNORECASE)
+LISTS = re.compile(r"\b(?:add|list|mention|remove|delete|drop) $", re.IGNORECASE)
+NEXT_CHANGE = re.compile(r",? (?:and|then) (?:also )?(?=(?:add|append|change|set|fix|remove|delete|drop)\b)")
+STRIKES = re.compile(
+    r"\b(?:remove|delete|drop|take out|get rid of) (?:(?!all|every|from|of|in)\S+ ){0,4}"
+    r"(?:line|bullet|row|entry|item|setting|import|comment)\b",
+    re.IGNORECASE,
+)
+DELETES_A_FILE = re.compile(
+    r"\b(?:delete|remove|get rid of) ((?:\w+ ){1,4}(?:file|log|script|backup|dump))(?:[.?!,]|$| (?:in|please)\b)",
+    re.I,
+)
+SAVES_OUTPUT = re.compile(r"\b(?:save|write|put|store|redirect)\b.{0,20}\b(?:output|what it prints)\b", re.I)
+SPARES = re.compile(
+    r"\b(?:(?:don'?t|not|never|without) (?:touch|chang|edit|modif)\w*|leave|except|but not|other than|apart from)"
+    r"(?: (?:in|for|the|file))* [`\"]?$",
+    re.IGNORECASE,
+)
+REFERS_BACK = re.compile(r"\b(?:both|them|there|too|also|as well|each)\b", re.IGNORECASE)
+OF_THE_PAST = re.compile(
+    r"(?:^|/)(?:change(?:s|log)|history|news|archive|vendor|third.party)\b|\.(?:log|bak)$", re.I
+)
+LISTED = re.compile(r",? (?:and |or )?")
+RUNS = re.compile(r"(?:run|execute|launch)(?:ning)?\b", re.IGNORECASE)
+ASKS_OUTPUT = re.compile(r"\b(?:prints?|outputs?|when (?:you |I )?run|if (?:you |I )run)\b", re.IGNORECASE)
+_VALUE = r"""(?:"([^"\n]+)"|`([^`\n]+)`|'([^'\n]+)'|([^\s"`']*[^\s"`'.,;:?!]))"""
+SUBSTITUTIONS = (
+    re.compile(rf"\bfrom {_VALUE} to {_VALUE}", re.I),
+    re.compile(rf"\breplace {_VALUE} (?:with|by) {_VALUE}", re.I),
+)
+_NAME = r"`?([A-Za-z_]\w*)(?:\(\))?`?"
+RENAMES = re.compile(
+    rf"\brename (?:(?:the|function|method|variable|class|constant|macro|helper) )*{_NAME}"
+    rf"(?: \S+){{0,4}}? (?:to|as|->|→) {_NAME}"
+    rf"|\b(?:call it|rename it to|be (?:called|named|renamed to)) {_NAME}",
+    re.IGNORECASE,
+)
+EVERYWHERE = re.compile(
+    r"\b(?:everywhere|across|throughout|all|every|callers?|usages?|uses|wherever|both)\b", re.I
+)
+FORBIDS_AN_ACT = re.compile(r"\b(?:don'?t|not|never) (?:delete|remove|rm|move|rename|run)\b", re.IGNORECASE)
