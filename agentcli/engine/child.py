@@ -34,6 +34,7 @@ def _configure(params: Any, settings: dict[str, Any]) -> Any:
     params.ui = False
     params.use_jinja = True
     params.n_parallel = 1
+    params.n_batch = 512  # progress is reported, and a cancellation noticed, once a batch
     params.n_ctx = settings["context"]
     params.cache_ram_mib = settings["cache_mib"]
     params.n_gpu_layers = -1  # as many as fit, where the build has a GPU backend
