@@ -77,7 +77,9 @@ class Guards:
     """The guards of one turn. With `active` off, only a cut-off reply is continued."""
 
     def __init__(self, task: str, *, active: bool) -> None:
-        self._task = task
+        self._task = task.partition("\n\n")[
+            0
+        ]  # what follows may be pasted text, full of other people's orders
         self._active = active
         self._recent: deque[tuple[str, str, str]] = deque(maxlen=_RECENT_CALLS)
         self._slips: Counter[_Slip] = Counter()

@@ -26,7 +26,7 @@ def from_facts(overview: Overview) -> str:
 
 def from_reply(reply: str, overview: Overview, old: str) -> str:
     """Empty when the reply is no such file."""
-    text = drafting.without_repeats(drafting.unwrapped(reply))
+    text = drafting.without_repeats(_without_second_copies(drafting.unwrapped(reply)))
     text = re.sub(r"\A[#* ]*AGENTS\.md[*:]*(?=\n)", lambda _: f"# {overview.name}", text)
     known = "\n".join([*overview.paths, old, from_facts(overview)])
     # A file that the project does not have would mislead every later chat.
@@ -86,3 +86,11 @@ def _keeping(old: str, new: str) -> str:
 
 def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.lower()))
+
+
+def _without_second_copies(text: str) -> str:
+    """A small model that has written every section starts on them again."""
+    sections: dict[str, str] = {}
+    for section in re.split(r"(?m)^(?=## )", text):
+        sections.setdefault(section.partition("\n")[0].strip().lower(), section)
+    return "".join(sections.values())

@@ -18,7 +18,8 @@ SCRIPT = (
 async def test_init_surveys_then_asks_before_it_writes(folder, chat, server):
     write(folder, PROJECT)
     server.script(
-        "Here is the file:\n```markdown\n# Tide\n\n## Run\n```sh\nnpm test\n```\n## Odd\n- `setup.py`\n```"
+        "Here is the file:\n```markdown\n# Tide\n\n## Run\n```sh\nnpm test\n```\n"
+        "## Run\nOnce more.\n## Odd\n- `setup.py`\n```"
     )
     outcome = await chat.say("/init")
     assert all(fact in server.sent() for fact in ("npm test", "Predicts high water.", "tide.js", "2 spaces"))

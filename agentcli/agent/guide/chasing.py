@@ -12,7 +12,7 @@ from agentcli.agent.verifying import TEST_SECONDS
 from agentcli.errors import ToolError
 from agentcli.messages import Call, Result
 
-_IS_TEST = re.compile(r"(?:^|[/._-])(?:tests?|specs?)(?:[/._-]|$)", re.IGNORECASE)
+IS_TEST = re.compile(r"(?:^|[/._-])(?:tests?|specs?)(?:[/._-]|$)", re.IGNORECASE)
 _TELLING = re.compile(r"error|fail|assert|expect|actual|!==?", re.IGNORECASE)
 _MOST_SUSPECTS = 3
 
@@ -44,7 +44,7 @@ class Chaser:
 
     async def _try_a_change(self, writer: Writer) -> Call:
         leads = writer.leads
-        tests = [path for path in leads.searched if _IS_TEST.search(path) and IS_CODE.search(path)]
+        tests = [path for path in leads.searched if IS_TEST.search(path) and IS_CODE.search(path)]
         tests = [path for path in tests if path.rpartition("/")[2] in self._failure + self._command] or tests
         clues = leads.about(f"{self._failure}\n{leads.text(tests[0]) if tests else ''}")
         if self._suspects is None:
@@ -71,5 +71,5 @@ def _suspects(clues: Leads) -> list[str]:
     return [
         path
         for path in dict.fromkeys([*ranked, *clues.searched])
-        if IS_CODE.search(path) and not _IS_TEST.search(path) and not path.endswith(".h")
+        if IS_CODE.search(path) and not IS_TEST.search(path) and not path.endswith(".h")
     ]

@@ -9,10 +9,15 @@ _EXTENSIONS = (
 NEW_NAME = re.compile(
     rf"(?<![\w@*./-])(?:(?:[\w.-]+/)*[\w.-]*\w\.(?:{_EXTENSIONS})|\.[a-z][\w-]+|Makefile|Dockerfile)(?![\w/-])"
     r"|(?<=file called )[\w./-]*\w|(?<=file named )[\w./-]*\w|\b[A-Z]{4,}(?= file)"
+    r"|\b(?:AUTHORS|CONTRIBUTORS|CODEOWNERS|VERSION|LICEN[CS]E|NOTICE|CHANGELOG|Procfile|Gemfile)\b(?!\.\w)"
 )
 MAKES = re.compile(
     r"\b(?:create|make|write|add|start|generate|need|want|new|called|named)\b(?: \S+){0,4} [`\"']?$", re.I
 )
+MAKES_A_FILE = re.compile(
+    r"\b(?:create|generate|(?:make|write|start) an?|new file)\b(?!.*\b(?:in|to|inside) $)", re.I
+)
+TESTS_FAIL = re.compile(r"\b(?:fail\w*|broke\w*|red|throws?|crash\w*|errors?|pass(?:es|ing)?|green)\b", re.I)
 GOES_INTO = re.compile(r"\b(?:into|to|in|as)(?: (?:a|the|new|file))* [`\"']?$", re.IGNORECASE)
 REPOINTS = re.compile(r"\b(?:change|update|set|replace|point|rename|switch|link|should)\b", re.IGNORECASE)
 READ_FROM = re.compile(

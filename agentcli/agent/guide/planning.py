@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 
 from agentcli.agent import request
 from agentcli.agent.guide import commands, focus, phrases
+from agentcli.agent.guide.chasing import IS_TEST
 from agentcli.agent.guide.errands import (
     Chase,
     Create,
@@ -20,6 +21,7 @@ from agentcli.agent.guide.errands import (
     Tell,
 )
 from agentcli.agent.leads import Leads, Mention, stems, whole
+from agentcli.workspace import checks
 from agentcli.workspace.project import Project
 
 _LONGEST = 600
@@ -48,8 +50,8 @@ class _Planner:
     def errands(self) -> Iterator[Errand]:
         if phrases.FORBIDS_AN_ACT.search(self.text) and not request.asks(self.text):
             return
-        if request.wants_passing_tests(self.text):
-            yield Chase(commands.spelled_out(self.text))
+        if request.wants_passing_tests(self.text) or self._tells_of_a_failing_test():
+            yield Chase(commands.spelled_out(self.text) or self._named_test())
             return
         if saved := self._saved_output():
             yield saved
@@ -70,6 +72,20 @@ class _Planner:
         yield from [*runs, *changes] if run_first else [*changes, *runs]
         if request.asks(self.text) and (runs or not changes):
             yield Tell()
+
+    def _tells_of_a_failing_test(self) -> bool:
+        """Then the test that it names is the evidence, not the file to change."""
+        about_tests = any(IS_TEST.search(mention.path) for mention in self.leads.mentions)
+        return (
+            about_tests and bool(phrases.TESTS_FAIL.search(self.text)) and not request.is_question(self.text)
+        )
+
+    def _named_test(self) -> str | None:
+        """For a project with no test runner of its own."""
+        if checks.find(self.project.root).get("test"):
+            return None
+        tests = (mention.path for mention in self.leads.mentions if IS_TEST.search(mention.path))
+        return next(filter(None, (commands.for_script(self.project, path, "") for path in tests)), None)
 
     def _run(self) -> tuple[list[Errand], int]:
         clause = next((clause for clause in request.clauses(self.text) if phrases.RUNS.match(clause)), None)
@@ -183,6 +199,8 @@ class _Planner:
         new = self._new_names()
         sources = [m.path for m in self.left if self._is_source(m, new)]
         targets = list(dict.fromkeys(m.path for m in self.left if m.path not in sources))
+        if not new and phrases.MAKES_A_FILE.search(self.text[: self.left[0].start if self.left else None]):
+            return []  # its name is unknown, and the files that are named are only to be read
         if not new and not targets:
             targets, sources = sources[-1:] or self._found(), sources[:-1]
         elif (
@@ -213,7 +231,8 @@ class _Planner:
     def _edit(self, path: str, sources: tuple[str, ...]) -> Errand:
         pair = self._substitution()
         once = pair and len(whole(pair[0]).findall(self.leads.text(path) or "")) == 1
-        if pair and (once or (len(pair[0]) > 4 and path in self.leads.holding(pair[0]))):
+        is_distinct = pair and len(pair[0]) > 4 and not pair[0][0].isdigit()  # a number recurs by chance
+        if pair and (once or (is_distinct and path in self.leads.holding(pair[0]))):
             return Substitute(path, *pair)
         return Edit(path, sources)
 
