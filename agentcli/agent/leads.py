@@ -31,6 +31,7 @@ _MAX_FILE_BYTES = 300_000
 _MAX_SEARCHED_BYTES = 4_000_000
 _MAX_REQUEST = 4000
 _EXACT_WEIGHT = 4
+_CLOSE_READS = 10
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,13 @@ class Leads:
             path: self._terms_in(f"{PurePosixPath(path).stem}\n{text}")
             for path, text in self.searched.items()
         }
-        return sorted(
-            ((p, s) for p, s in zip(found, self.weigh(list(found.values())), strict=True) if s),
-            key=lambda x: -x[1],
-        )
+        weights = _weights(list(found.values()))
+        scores = {path: sum(weights[term] for term in terms) for path, terms in found.items() if terms}
+        for path in sorted(scores, key=lambda path: -scores[path])[:_CLOSE_READS]:
+            # Words that meet in one line say more than the same words scattered over a file.
+            lines = (self._terms_in(line) for line in self.searched[path].split("\n"))
+            scores[path] += max(sum(weights[term] for term in terms) for terms in lines)
+        return sorted(scores.items(), key=lambda scored: -scored[1])
 
     @cached_property
     def searched(self) -> dict[str, str]:
@@ -101,14 +105,9 @@ class Leads:
         return [path for path, text in self.searched.items() if term in text and whole(term).search(text)]
 
     def line_scores(self, lines: list[str]) -> list[float]:
-        return self.weigh([self._terms_in(line) for line in lines])
-
-    def weigh(self, found: list[set[str]]) -> list[float]:
-        spread = Counter(term for terms in found for term in terms)
-        weights = {term: math.log(1 + len(found) / count) for term, count in spread.items()}
-        return [
-            sum(weights[t] * (_EXACT_WEIGHT if t.startswith("=") else 1) for t in terms) for terms in found
-        ]
+        found = [self._terms_in(line) for line in lines]
+        weights = _weights(found)
+        return [sum(weights[term] for term in terms) for terms in found]
 
     def _terms_in(self, text: str) -> set[str]:
         lowered = text.lower()
@@ -163,6 +162,14 @@ class Leads:
         except (ToolError, OSError, UnicodeError):
             return None
         return None if texts.is_binary(data[:8192]) else self._bench.mask(texts.decode(data))
+
+
+def _weights(found: list[set[str]]) -> dict[str, float]:
+    spread = Counter(term for terms in found for term in terms)
+    return {
+        term: math.log(1 + len(found) / count) * (_EXACT_WEIGHT if term.startswith("=") else 1)
+        for term, count in spread.items()
+    }
 
 
 def whole(term: str) -> re.Pattern[str]:

@@ -100,8 +100,9 @@ class Guide:
         read = {path for _, result in self._done for path in result.seen} | self._message.seen.keys()
         for action, used in (("read_file", read), ("edit_file", written)) if len(paths) <= _MAX_PATHS else ():
             choices[action] = {"path": [path for path in paths if path not in used]}
-        if pointed := {*(m.path for m in leads.mentions), *dict(leads.ranked[:_MAX_PATHS]), *read}:
-            choices["edit_file"] = {"path": sorted(pointed - written)}  # never a file that nothing points to
+        likeliest = (path for path, score in leads.ranked[:_MAX_PATHS] if score * 1.5 > leads.ranked[0][1])
+        if pointed := {mention.path for mention in leads.mentions} or {*likeliest, *read}:
+            choices["edit_file"] = {"path": sorted(pointed - written)}  # never a file that little points to
         return {action: values for action, values in choices.items() if all(values.values())}
 
     async def complete(self, reply: Reply) -> Reply:

@@ -206,10 +206,11 @@ class _Planner:
         elif (
             new and not sources and not targets and re.search(r"\b(?:from|of the|our|project's)\b", self.text)
         ):
-            sources = [path for path, score in self.leads.ranked[:1] if score > 3]
+            sources = [path for path, score in self.leads.ranked[:1] if score > 6]
         creates: list[Errand] = [Create(name, (*sources, *targets)) for name in new]
         if not creates and not targets:
-            candidates = [path for path, _ in self.leads.ranked[:5]]
+            ranked = self.leads.ranked[:5]
+            candidates = [path for path, score in ranked if score * _CLEAR_LEAD >= ranked[0][1]]
             return (
                 [Pick(tuple(candidates))] if candidates and not phrases.MAKES.search(self.text + " ") else []
             )
