@@ -29,17 +29,21 @@ REPLIES = {
 WORDS = "user order cart view model test util index api core auth page form list item data".split()  # noqa: SIM905
 
 
-def streaming(opening, repeated):
+def token_costs(opening, repeated):
     watcher = Watcher(Transcript(lambda lines: None, lambda: 100))
     watcher.show(TextDelta(opening))
-    costs = []
-    for number, token in enumerate(islice(cycle(repeated.replace(" ", " \0").split("\0")), TOKENS)):
+    for number, token in enumerate(cycle(repeated.replace(" ", " \0").split("\0"))):
         started = time.process_time()
         watcher.show(TextDelta(token))
         if number % TOKENS_A_FRAME == 0:
             watcher.live()
-        costs.append(time.process_time() - started)
-    return statistics.mean(costs[100:SAMPLE]), statistics.mean(costs[-SAMPLE:])
+        yield time.process_time() - started
+
+
+def streaming(*reply):
+    """One reply at its start and one at its end take turns, so that the machine's noise falls on both."""
+    pairs = list(zip(islice(token_costs(*reply), TOKENS - SAMPLE, TOKENS), token_costs(*reply), strict=False))
+    return statistics.mean(early for _, early in pairs), statistics.mean(late for late, _ in pairs)
 
 
 def completion(folder):

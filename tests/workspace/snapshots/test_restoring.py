@@ -198,11 +198,11 @@ async def test_a_write_that_fails_is_named_and_a_second_try_finishes(rig, folder
     assert ((await rig.slash("/redo")).exit_code, contents(folder)) == (0, {})
 
 
-async def test_a_chat_resumed_in_another_folder_changes_neither(rigs, rig, folder, tmp_path):
+async def test_a_chat_whose_project_has_moved_changes_neither_folder(rigs, rig, folder, tmp_path):
     write(folder, {"a": "1"})
     await rig.run("rm a")
     other = tmp_path.resolve() / "other"
-    other.mkdir()
+    folder.rename(other)
     outcome = await rigs(other, rig.chat.id).slash("/rewind 1")
     assert outcome.exit_code == 1 and "outside this project" in outcome.answer
     assert contents(folder) == contents(other) == {}
