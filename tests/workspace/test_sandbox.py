@@ -39,9 +39,11 @@ def run(chat):
 @pytest.fixture
 def elsewhere():
     """A folder of our own that is not under /tmp, which the sandbox replaces."""
-    with tempfile.TemporaryDirectory(dir=Path(__file__).parent, prefix=".elsewhere-") as name:
+    cache = Path(os.environ["XDG_CACHE_HOME"])
+    cache.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache, prefix="agentcli-test-") as name:
         if Path(name).resolve().is_relative_to("/tmp"):
-            pytest.skip("the checkout is under /tmp")
+            pytest.skip("the cache folder is under /tmp")
         yield Path(name).resolve()
 
 
