@@ -1,5 +1,6 @@
 """Builds the parts from the settings. The only file that knows them all."""
 
+import asyncio
 import os
 from collections.abc import Mapping
 from functools import partial
@@ -38,6 +39,7 @@ class App:
     def __init__(self, root: Path, flags: Mapping[str, Any], origin: Origin) -> None:
         self._flags = flags
         self._origin = origin
+        self._closing: list[asyncio.Future[None]] = []  # of what earlier chats kept
         self._enter(root)
 
     def start(self, work: Work, person: Person) -> Turn:
@@ -63,16 +65,18 @@ class App:
             await link.close()
 
     async def close(self) -> None:
+        await asyncio.gather(*self._closing, self.session.kept.close())
         self._shell.close()
         self.shelf.close()
         await self._link.close()
 
     def _enter(self, root: Path) -> None:
         config = layers.load(root, os.environ, self._flags, trust.accepted)
-        project, toolbox = _project(root, config), _toolbox(config)
+        project = _project(root, config)
+        policy = Policy(project, config.settings, config.folders)
+        toolbox = _toolbox(config, policy)
         # Whatever can refuse the settings has done so by here, so a failed /cd changes nothing.
-        self._policy = Policy(project, config.settings, config.folders)
-        self._config, self._project, self._toolbox = config, project, toolbox
+        self._config, self._project, self._policy, self._toolbox = config, project, policy, toolbox
         self.shelf = Shelf(config.folders.chats, keep=not config.settings.no_save)
         self._link = Link(config)
         process.withhold(config.settings.api_key)
@@ -88,6 +92,8 @@ class App:
             self._toolbox, self._policy, runner, partial(audit.record, project=project.root, chat=chat.id)
         )
         parts = (self._link, self._toolbox, self._policy, dispatcher, recorder)
+        if hasattr(self, "session"):
+            self._closing.append(asyncio.ensure_future(self.session.kept.close()))
         self.session = Session(config, project, chat, *parts, interactive=self._origin == "repl")
 
     def _saved_chat(self) -> str | None:
@@ -102,8 +108,10 @@ def _project(root: Path, config: Config) -> Project:
     return Project(root, added)
 
 
-def _toolbox(config: Config) -> Toolbox:
-    toolbox = Toolbox()
+def _toolbox(config: Config, policy: Policy) -> Toolbox:
+    toolbox = Toolbox(off=policy.rules.off)
+    for name in config.settings.disable:
+        toolbox.check_switch(name)
     if unknown := set(config.settings.tools) - {"all", *toolbox.groups}:
         raise UsageError(
             f"There is no tool group named {min(unknown)}. --tools takes: {', '.join(toolbox.groups)}, all."

@@ -48,7 +48,7 @@ def _run(arguments: Arguments) -> int:
         config_command.edit(Folders.of(os.environ))
         layers.load(root, os.environ, {})  # a slip is reported now, not at the next start
         return 0
-    if arguments.subcommand not in (None, "eval") and arguments.words:
+    if arguments.subcommand not in (None, "eval", "tools") and arguments.words:
         raise UsageError(
             f"`agentcli {arguments.subcommand}` takes no {arguments.words[0]!r}. Put a task in quotes."
         )

@@ -6,7 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 Json = dict[str, Any]
-_SUBJECTS = ("command", "pattern", "path", "glob", "group")
+_ACTIONS = ("action", "kind", "language")
+_SUBJECTS = (
+    *("command", "pattern", "url", "path", "args", "glob", "group", "name", "names", "target", "query"),
+    *("question", "expression", "task", "id", "text"),
+)
 
 
 def new_call_id() -> str:
@@ -47,8 +51,19 @@ class Call:
 
     @property
     def subject(self) -> str:
-        """The argument that tells a person what the call is about."""
-        return next((str(self.arguments[key]) for key in _SUBJECTS if self.arguments.get(key)), "")
+        """The arguments that tell a person what the call is about."""
+        return (
+            f"{self.action} {self._first_of(_SUBJECTS)}".strip() if self.action else self._first_of(_SUBJECTS)
+        )
+
+    @property
+    def action(self) -> str:
+        """For a tool that does one of several things."""
+        return self._first_of(_ACTIONS)
+
+    def _first_of(self, keys: tuple[str, ...]) -> str:
+        value = next((self.arguments[key] for key in keys if self.arguments.get(key)), "")
+        return " ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +78,7 @@ class Result:
     acted: bool = False  # a command ran that may have changed more than files
     changed: tuple[str, ...] = ()  # paths as the project shows them
     seen: dict[str, str] = field(default_factory=dict)  # path -> fingerprint of what the model now knows
+    images: tuple[str, ...] = ()  # data URIs, for a model that sees
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +148,7 @@ class Compacted:
 
     messages: tuple[Message, ...]
     summary: str | None = None  # None when hiding old output was enough
+    unloaded: tuple[str, ...] = ()  # groups that are no longer declared
 
 
 Item = Message | Compacted | Opening | GroupLoaded | Rewound

@@ -10,6 +10,7 @@ from agentcli.agent import instructions, opening
 from agentcli.agent.budget import Budget
 from agentcli.agent.view import View
 from agentcli.connect.link import Link
+from agentcli.errors import ToolError
 from agentcli.events import Answer, Approval, Channel
 from agentcli.messages import GroupLoaded, Message, Note, Opening
 from agentcli.model.client import ASSUMED_WINDOW, Model
@@ -19,10 +20,13 @@ from agentcli.policy.policy import Policy
 from agentcli.settings.layers import Config
 from agentcli.settings.schema import Mode
 from agentcli.store.chat import Chat
+from agentcli.tools.catalogue import CORE
 from agentcli.tools.dispatcher import Dispatcher
-from agentcli.tools.toolbox import CORE, Toolbox
+from agentcli.tools.kept import Kept
+from agentcli.tools.toolbox import Toolbox
 from agentcli.tools.workbench import Workbench
 from agentcli.workspace.project import Project
+from agentcli.workspace.shell import Shell
 from agentcli.workspace.snapshots.recorder import Recorder
 
 _PLAN_ON = "Plan mode is on: nothing may change. Read what you need, then "
@@ -40,6 +44,7 @@ class Session:
     dispatcher: Dispatcher
     recorder: Recorder
     interactive: bool
+    kept: Kept = field(default_factory=Kept)
     _view: View = field(default_factory=View)
     _fitted_to: int | None = None  # the window for which this run last wrote the opening
     _before_plan: Mode = "ask"
@@ -49,6 +54,10 @@ class Session:
     def view(self) -> View:
         self._view = self._view.of(self.chat.branch)
         return self._view
+
+    @property
+    def shell(self) -> Shell:
+        return self.dispatcher.shell
 
     def prompt(self, messages: Sequence[Message] | None = None) -> Prompt:
         """The chat as it would be sent now, or with other messages."""
@@ -114,24 +123,32 @@ class Session:
             self.chat.append(Note(_PLAN_ON + then if planning else _PLAN_OFF, planning=planning))
 
     def load_group(self, group: str) -> list[str]:
-        tools = self.toolbox.group(group).tools
+        tools = self.toolbox.tools(group)
+        if group not in self.toolbox.offered():
+            raise ToolError(f"the group {group} is switched off.")
         if group != CORE and group not in self.view.groups:
             self.chat.append(GroupLoaded(group))
         return [tool.name for tool in tools]
 
     async def open(self, model: Model, channel: Channel) -> None:
         """Give a new chat its opening. An old one keeps its own, so that the server's cache still holds."""
-        settings, old = self.config.settings, self.view.opening
+        old = self.view.opening
         if old is None:
             self._write_opening(await asyncio.to_thread(opening.facts, self.project), model, channel)
         elif self.config.pinned & {"system", "append_system"} and self._fitted_to is None:
             self._write_opening(old.facts, model, channel)
         else:
             self._instruct(self._standing(self.view.instructions, model, channel))
-        for group in self.toolbox.groups if "all" in settings.tools else settings.tools:
-            self.load_group(group)
-        if self.policy.mode == "plan" and not self.view.said:  # later on, a new group would cost the cache
-            self.load_group("plan")
+        # Later on, the plan group would cost the cache.
+        planning = ["plan"] if self.policy.mode == "plan" and not self.view.said else []
+        for group in (*self.standing_groups(), *planning):
+            if group in self.toolbox.offered():
+                self.load_group(group)
+
+    def standing_groups(self) -> list[str]:
+        """Those that the settings want declared throughout."""
+        named = self.config.settings.tools
+        return self.toolbox.offered() if "all" in named else list(named)
 
     def refit_opening(self, model: Model, channel: Channel) -> None:
         old = self.view.opening

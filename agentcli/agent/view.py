@@ -86,6 +86,7 @@ class View:
         self.messages, self.seen, self.planning = [], {}, False
         self.instructions = dict(self.opening.instructions) if self.opening else {}
         self.summary = self.summary if compacted.summary is None else compacted.summary
+        self.groups = [group for group in self.groups if group not in compacted.unloaded]
         for message in compacted.messages:
             self._show(message)
 

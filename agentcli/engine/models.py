@@ -1,12 +1,9 @@
 """From a model's name, or none, to a GGUF file on disk."""
 
-import json
 import os
-import shlex
-import sys
-from importlib.util import find_spec
 from pathlib import Path
 
+from agentcli import extras
 from agentcli.engine.catalog import FALLBACK, Offer, default_offer, fitting_offers, show_size
 from agentcli.engine.fetch import fetch
 from agentcli.engine.hub import Unavailable
@@ -19,43 +16,14 @@ EXTRA_MODULES = ("xllamacpp", "gguf", "huggingface_hub", "ml_dtypes", "numpy", "
 
 
 def installed() -> bool:
-    return all(find_spec(module) for module in EXTRA_MODULES)
+    return extras.installed(*EXTRA_MODULES)
 
 
 def require_extra() -> None:
     if not installed():
-        raise UsageError(f"The built-in engine is not installed. Install it with: {install_command()}")
-
-
-def install_command() -> str:
-    """The command that adds the `embedded` extra, in the way that this copy was installed."""
-    source = f"{_checkout()}[embedded]"
-    if (Path(sys.prefix) / "pipx_metadata.json").exists():
-        words = ["pipx", "install", "--force", source]
-    elif (Path(sys.prefix) / "uv-receipt.toml").exists():
-        words = ["uv", "tool", "install", "--force", source]
-    else:
-        words = [sys.executable, "-m", "pip", "install", source]
-    if sys.platform == "win32":
-        return " ".join(f'"{word}"' if " " in word or word == source else word for word in words)
-    return shlex.join(words)
-
-
-def _checkout() -> str:
-    from importlib.metadata import PackageNotFoundError, distribution
-    from urllib.parse import urlsplit
-    from urllib.request import url2pathname
-
-    beside = Path(__file__).parents[2]
-    if (beside / "pyproject.toml").exists():
-        return str(beside)
-    try:
-        origin = urlsplit(json.loads(distribution("agentcli").read_text("direct_url.json") or "")["url"])
-        if origin.scheme == "file":
-            return url2pathname(origin.path)
-    except (PackageNotFoundError, ValueError, KeyError):
-        pass
-    return "PATH-TO-THE-AGENTCLI-CHECKOUT"
+        raise UsageError(
+            f"The built-in engine is not installed. Install it with: {extras.install_command('embedded')}"
+        )
 
 
 def local_default(models_dir: Path) -> Path | None:

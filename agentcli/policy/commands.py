@@ -9,6 +9,7 @@ from agentcli.policy.places import Places
 from agentcli.policy.rules import READ, RUN, Rule, Rulebook
 from agentcli.policy.shell import matching, suggesting
 from agentcli.policy.shell.line import Line
+from agentcli.policy.shell.script import Part
 from agentcli.settings.schema import Mode
 from agentcli.workspace.sandbox import Sandbox
 from agentcli.workspace.shell import Shell
@@ -17,10 +18,15 @@ from agentcli.workspace.shell import Shell
 class Judge:
     """For one command line."""
 
-    def __init__(self, text: str, shell: Shell, places: Places, rules: Rulebook) -> None:
+    def __init__(
+        self, text: str, shell: Shell, places: Places, rules: Rulebook, own_rule: Rule | None = None
+    ) -> None:
+        """`own_rule` allows the call of another tool than run_command, which this line stands for."""
+        self._own_rule = own_rule
         self._line = Line(text, shell, places)
         self._shell = shell
         self._places = places
+        self._off = rules.off
         self._allow = [rule for rule in rules.allow if rule.tool == RUN]
         self._deny = [rule for rule in rules.deny if rule.tool == RUN]
 
@@ -66,8 +72,15 @@ class Judge:
             if rule.pattern in ("", self._line.text.strip()) or any(
                 matching.denies(rule.pattern, p) for p in parts
             ):
-                return f"the rule {rule} denies it"
+                return rule.denial
+        if "git-writes" in self._off and any(part.program == "git" for part in self._not_known_to_read()):
+            return "git-writes is switched off"
         return ""
+
+    def _not_known_to_read(self) -> list[Part]:
+        line = self._line
+        free = [part for part in line.script.parts if part not in line.unfree]
+        return [part for part in line.everything.parts if part not in free]
 
     def allowing_rules(self, *, blanket: bool) -> list[Rule]:
         """The rules that together cover the line. `blanket` admits one that names no command."""
@@ -102,6 +115,8 @@ class Judge:
     def _by_rule(self, *, blanket: bool) -> Decision | None:
         """Nobody saw what was exported in the sandbox, so a rule's command runs without it."""
         rules = self.allowing_rules(blanket=blanket)
+        if not rules and self._own_rule and (blanket or self._own_rule.pattern.strip("* ")):
+            rules = [self._own_rule]
         vetted: Mapping[str, str] = self._shell.vetted
         # With another PATH it would be another program, such as the system's pip for a venv's.
         if not rules or vetted.get("PATH") != self._shell.environment.get("PATH"):

@@ -1,12 +1,15 @@
 """What a tool wants done. Policy judges these, not tool names, and only the dispatcher carries them out."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from agentcli.events import Answer, Approval, Channel
 from agentcli.messages import Result
+from agentcli.policy.fetching import Fetch
 from agentcli.workspace.changes import FileChange
+from agentcli.workspace.process import Finished
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,29 @@ class Command:
 
     text: str
     timeout: float
+    background: bool = False  # as a job
+
+
+class Launch(Protocol):
+    """Runs programs where policy said: in the sandbox, if that is where. They share the intent's time."""
+
+    scratch: Path  # an empty folder, removed afterwards
+    scratch_inside: Path  # the same, as the programs see it
+
+    async def __call__(
+        self, argv: Sequence[str], *, variables: Mapping[str, str] | None = None, input: bytes = b""
+    ) -> Finished:
+        """Both streams come merged. `variables` are added to the shell's."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Programs(Command):
+    """Run programs without a shell. `text` is the same as a line, and is what is judged and shown."""
+
+    folder: Path
+    perform: Callable[[Launch], Awaitable[Result]]  # may be called again, outside the sandbox
+    preview: str = ""  # shown below the line: the code that it runs
+    rule: str = ""  # what "always" saves, if not a rule on the line
 
 
 @dataclass(frozen=True)
@@ -47,6 +73,8 @@ class Deed:
     approval: Approval
     perform: Callable[[Answer, Channel], Awaitable[Result]]
     like_command: str = ""  # rules on this command hold for it too
+    changes_nothing: bool = False  # then plan mode lets it ask
+    watched: bool = False  # it may write in the project, so there is a snapshot around it
 
 
-Intent = Read | Change | Command | Act | Deed
+Intent = Read | Change | Command | Act | Deed | Fetch

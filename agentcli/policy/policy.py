@@ -5,12 +5,15 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentcli.messages import Call
+from agentcli.policy import network
 from agentcli.policy.decision import PLANNING, Decision, allow_flag
-from agentcli.policy.intents import Act, Change, Command, Deed, Intent, Read
+from agentcli.policy.fetching import Fetch
+from agentcli.policy.intents import Act, Change, Command, Deed, Intent, Programs, Read
 from agentcli.policy.path_patterns import literal
 from agentcli.policy.places import Places, real, spellings
 from agentcli.policy.rules import EDIT, PATH_TOOLS, READ, RUN, Rule, Rulebook, wildcard_match
@@ -34,7 +37,7 @@ class Policy:
         self.mode: Mode = settings.mode
         self.rules = Rulebook(settings, Grants(folders.data, project.root))
         self._project = project
-        self._yes = settings.yes
+        self.yes = settings.yes
         self._places = Places(project, settings, folders, self.rules)
         self.sandbox = Sandbox(project, self._places, network=settings.sandbox_network)
 
@@ -53,7 +56,7 @@ class Policy:
         """Before the tool is called at all, since even its errors may quote the file that it was given."""
         self.rules.refresh()
         if not by_user and (rule := self._tool_rule(self.rules.deny, call)):
-            return Decision("deny", f"the rule {rule} denies it")
+            return Decision("deny", rule.denial)
         named = self.named_paths(call)
         if ban := _first(self._places.read_ban(path, call.name) for path in named if os.path.isfile(path)):
             return Decision("deny", ban)
@@ -67,12 +70,12 @@ class Policy:
             case Read():
                 return self._read(call, intent.path, by_user=by_user)
             case Command():
-                judge = self._judge(intent.text, shell)
-                return (
-                    judge.for_the_user()
-                    if by_user
-                    else judge.for_the_model(self.mode, self.sandbox, yes=self._yes)
-                )
+                judge = self._judge_of(call, intent, shell)
+                if by_user:
+                    return judge.for_the_user()
+                return _offering(judge.for_the_model(self.mode, self.sandbox, yes=self.yes), intent)
+            case Fetch():
+                return network.decide(intent.url, call.name, self.rules, yes=self.yes or by_user)
             case Change() if not by_user:
                 return self._change(call, intent)
             case Deed() if not by_user:
@@ -80,11 +83,11 @@ class Policy:
             case Act() | Change() | Deed():
                 return _FREE
 
-    def decide_outside(self, command: Command, shell: Shell) -> Decision:
+    def decide_outside(self, call: Call, command: Command, shell: Shell) -> Decision:
         """Whether a command that the sandbox stopped may run again without it."""
         if self.mode == "plan":
             return PLANNING
-        return self._judge(command.text, shell).outside_the_sandbox()
+        return _offering(self._judge_of(call, command, shell).outside_the_sandbox(), command)
 
     def named_paths(self, call: Call) -> tuple[Path, ...]:
         """The call's `path` as it was written, and where that leads."""
@@ -93,10 +96,17 @@ class Policy:
             return ()
         return tuple(dict.fromkeys((self._project.locate(path, follow=False), self._project.locate(path))))
 
-    def _judge(self, text: str, shell: Shell) -> "Judge":
+    def _judge_of(self, call: Call, command: Command, shell: Shell) -> "Judge":
+        if isinstance(command, Programs):
+            return self._judge(
+                command.text, shell.at(command.folder), self._tool_rule(self.rules.allow, call)
+            )
+        return self._judge(command.text, shell)
+
+    def _judge(self, text: str, shell: Shell, own_rule: Rule | None = None) -> "Judge":
         from agentcli.policy.commands import Judge  # its tables take a while to compile
 
-        return Judge(text, shell, self._places, self.rules)
+        return Judge(text, shell, self._places, self.rules, own_rule)
 
     def _read(self, call: Call, path: Path, *, by_user: bool) -> Decision:
         if ban := self._places.read_ban(path, call.name, is_folder=os.path.isdir(path)):
@@ -131,7 +141,7 @@ class Policy:
             return Decision("ask", "this changes git's or the agent's own files", " ".join(flags))
         if not unruled:
             return Decision("allow", f"the rule {self._places.write_rule(paths[0], call.name)}")
-        if self._yes or self.mode != "ask":
+        if self.yes or self.mode != "ask":
             return Decision("allow", "--yes" if self.mode == "ask" else f"{self.mode} mode")
         return Decision("ask", flag="--mode edit or --yes", rule=self._edit_rule(unruled))
 
@@ -139,17 +149,21 @@ class Policy:
         judge = self._judge(deed.like_command, shell) if deed.like_command else None
         if judge and (ban := judge.rule_ban()):
             return Decision("deny", ban)
-        if self.mode == "plan":
+        if self.mode == "plan" and not deed.changes_nothing:
             return PLANNING
         rules = judge.allowing_rules(blanket=True) if judge else []
         if rule := rules[0] if rules else self._tool_rule(self.rules.allow, call):
             return Decision("allow", f"the rule {rule}")
-        return Decision("allow", "--yes") if self._yes else Decision("ask", flag="--yes")
+        if self.yes:
+            return Decision("allow", "--yes")
+        return Decision("ask", flag="--yes", rule=deed.approval.rule)
 
     def _tool_rule(self, rules: tuple[Rule, ...], call: Call) -> Rule | None:
         """Patterns of paths and commands are matched against the intent; any other against the subject."""
         for rule in rules:
-            by_subject = rule.tool not in (*PATH_TOOLS, RUN) and wildcard_match(rule.pattern, call.subject)
+            by_subject = rule.tool not in (*PATH_TOOLS, RUN) and any(
+                wildcard_match(rule.pattern, about) for about in (call.subject, call.action)
+            )
             if rule.tool == call.name and (not rule.pattern or by_subject):
                 return rule
         return None
@@ -168,6 +182,13 @@ class Policy:
     def _exactly(self, path: Path) -> str:
         shown = literal(self._project.show(path))
         return shown if "/" in shown else f"./{shown}"  # a bare name would match at any depth
+
+
+def _offering(decision: Decision, command: Command) -> Decision:
+    """With the tool's own rule for "always", unless the question is one that only an exact rule answers."""
+    own = command.rule if isinstance(command, Programs) else ""
+    ordinary = not decision.reason or decision.rule
+    return replace(decision, rule=own) if own and decision.verdict == "ask" and ordinary else decision
 
 
 def _first(reasons: Iterable[str]) -> str:

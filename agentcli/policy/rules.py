@@ -1,10 +1,11 @@
 """Rules as they are written, `tool` or `tool(pattern)`, and the book of all that are in force."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from agentcli.errors import UsageError
+from agentcli.policy import switches
 from agentcli.settings.schema import Settings
 from agentcli.store.grants import Grants
 
@@ -20,6 +21,7 @@ _OTHER_AGENTS = {"bash": RUN, "shell": RUN, "read": READ, "edit": EDIT, "write":
 class Rule:
     tool: str
     pattern: str = ""  # empty for every use of the tool
+    switch: str = field(default="", compare=False)  # the capability that it stands for
 
     @classmethod
     def parse(cls, text: str) -> "Rule":
@@ -35,6 +37,10 @@ class Rule:
             raise UsageError(f"The rule {text!r} cannot start with '!'. Deny that path instead. {_FORM}")
         return rule
 
+    @property
+    def denial(self) -> str:
+        return f"{self.switch} is switched off" if self.switch else f"the rule {self} denies it"
+
     def __str__(self) -> str:
         return f"{self.tool}({self.pattern})" if self.pattern else self.tool
 
@@ -44,6 +50,7 @@ class Rulebook:
 
     def __init__(self, settings: Settings, grants: Grants) -> None:
         self.grants = grants
+        self.off = set(settings.disable)  # tools, groups and capabilities
         self._set = {"allow": [*map(Rule.parse, settings.allow)], "deny": [*map(Rule.parse, settings.deny)]}
         self.refresh()
 
@@ -53,6 +60,7 @@ class Rulebook:
             (*rules, *(Rule.parse(text) for kind, text in saved if kind == effect))
             for effect, rules in self._set.items()
         )
+        self.deny += tuple(Rule(*parts) for parts in switches.rules_for(self.off))
 
     def save(self, effect: str, rule: Rule) -> None:
         self.grants.add(effect, str(rule))

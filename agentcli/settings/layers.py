@@ -21,10 +21,20 @@ PROJECT_FILE = Path(".agentcli/config.toml")
 _VARIABLES = {"LM_API_TOKEN": "api_key"} | {f"AGENTCLI_{key.upper()}": key for key in Settings.model_fields}
 # scripts/start changes a default this way, so that the user's own file still wins.
 _LAUNCHER = {"AGENTCLI_DEFAULT_EMBEDDED": "embedded"}
-_ADD_UP = {"add_dir", "allow", "deny", "protected"}
+_ADD_UP = {"add_dir", "allow", "deny", "disable", "protected"}
 _PROMPTS = ("system", "append_system")
 # What an untrusted project may set. Anything else could run code, loosen policy or move the server.
-_HARMLESS = {"bell_after", "deny", "protected", "think", "protocol", "tools", "max_steps", "command_timeout"}
+_HARMLESS = {
+    "bell_after",
+    "deny",
+    "disable",
+    "protected",
+    "think",
+    "protocol",
+    "tools",
+    "max_steps",
+    "command_timeout",
+}
 
 
 @dataclass(frozen=True)

@@ -57,12 +57,21 @@ class Settings(_Table):
     system: str | None = _about("Replace the system prompt; @FILE reads a file.")
     append_system: str | None = _about("Extend the system prompt; @FILE reads a file.")
     tools: list[str] = _about('Tool groups to offer from the start, or "all".', [])
+    disable: list[str] = _about('Tools, groups or capabilities to switch off, such as "web" or "push".', [])
     max_steps: int = _about("Model replies in one turn.", 100, gt=0)
     repairs: bool = _about("Mend a call or an edit that has only one reading.", True)
     guards: bool = _about("Stop loops, and check the model's claims.", True)
     command_timeout: float = _about(
         "Seconds that a command may run, unless the model asks for more.", 60, gt=0
     )
+
+    python: str | None = _about("The project's interpreter: a path or a conda name. Unset, its venv.")
+    compiler: str | None = _about("The C or C++ compiler. Unset, clang or gcc.")
+    lint_edits: bool = _about("After an edit, report new errors from the project's fast linter.", True)
+    searxng_url: str | None = _about("A SearXNG server to search with. Unset, DuckDuckGo.")
+    browser: str | None = _about("The Chrome, Chromium or Edge to drive. Unset, the first that is found.")
+    headless: bool = _about("Keep the browser's window hidden.", True)
+    vision_model: str | None = _about("The model that `look` asks. Unset, the chat's own if it sees.")
 
     bell_after: float = _about(
         "Ring when a turn ends or asks, after this many idle seconds; 0 never.", 15, ge=0

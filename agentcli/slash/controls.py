@@ -1,19 +1,15 @@
-"""The commands that set how the agent works: /plan, /mode, /think and /tools."""
+"""The commands that set how the agent works: /plan, /mode and /think."""
 
-import json
 import typing
 
-from agentcli import tokens
 from agentcli.agent import mentions
 from agentcli.agent.loop import run_turn
 from agentcli.agent.turn import Ending, Turn
-from agentcli.errors import ToolError, UsageError
-from agentcli.model.protocols.native import declaration
+from agentcli.errors import UsageError
 from agentcli.settings.schema import Mode, Think
 from agentcli.slash.command import command
 from agentcli.slash.host import Host
 from agentcli.slash.tables import columns
-from agentcli.tools.toolbox import CORE
 
 MODES: dict[Mode, str] = {
     "ask": "reading is free, the rest asks",
@@ -73,30 +69,8 @@ async def think(host: Host, text: str, turn: Turn) -> Ending:
     return Ending(answer=f"Thinking: {level or 'left to the model'}.")
 
 
-@command("tools", "[GROUP]")
-async def tools(host: Host, text: str, turn: Turn) -> Ending:
-    """List the tool groups, or load one."""
-    session = host.session
-    if text:
-        try:
-            return Ending(answer=f"Loaded: {', '.join(session.load_group(text))}.")
-        except ToolError as error:
-            raise UsageError(str(error).capitalize()) from None
-    loaded = {CORE, *session.view.groups, *session.config.settings.tools}
-    rows = [
-        (
-            name,
-            "loaded" if loaded & {name, "all"} else "",
-            f"{tokens.estimate(json.dumps([declaration(tool.spec) for tool in group.tools]))} tokens",
-            ", ".join(tool.name for tool in group.tools),
-        )
-        for name, group in session.toolbox.groups.items()
-    ]
-    return Ending(answer=columns(rows))
-
-
 def _mode_ending(now: Mode) -> Ending:
     return Ending(answer=f"Mode {now}: {MODES[now]}.")
 
 
-COMMANDS = (plan, mode, think, tools)
+COMMANDS = (plan, mode, think)

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Literal
 
+from agentcli import extras
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Ending, Turn
 from agentcli.connect.longer import ROOMY
@@ -93,5 +94,7 @@ def _machine_checks() -> list[Check]:
         return [*checks, Check("embedded", "ok", "the built-in engine is installed")]
     return [
         *checks,
-        Check("embedded", "warning", f"No built-in engine. Add it with: {models.install_command()}"),
+        Check(
+            "embedded", "warning", f"No built-in engine. Add it with: {extras.install_command('embedded')}"
+        ),
     ]

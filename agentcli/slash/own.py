@@ -97,11 +97,8 @@ async def _run(path: Path, trusted: bool, host: Host, text: str, turn: Turn) -> 
 
 def _groups(session: Session, name: str) -> list[str]:
     """A group by its own name, or by that of a tool in it."""
-    groups = session.toolbox.groups
-    if name == "all":
-        return list(groups)
-    holding = [group.name for group in groups.values() if any(tool.name == name for tool in group.tools)]
-    return holding or [session.toolbox.group(name).name]
+    toolbox = session.toolbox
+    return toolbox.offered() if name == "all" else [toolbox.group(toolbox.group_of.get(name, name)).name]
 
 
 @contextmanager

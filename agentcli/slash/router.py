@@ -19,6 +19,7 @@ from agentcli.slash import (
     rewind,
     sharing,
     stats,
+    toolbox,
     trusting,
     window,
 )
@@ -46,6 +47,7 @@ BUILT_IN = (
     rewind.redo,
     *window.COMMANDS,
     *controls.COMMANDS,
+    toolbox.tools,
     models.model,
     *sharing.COMMANDS,
     *chats.COMMANDS,

@@ -11,7 +11,7 @@ from agentcli.errors import UsageError
 SUBCOMMANDS = {
     "doctor": "check the set-up, and say how to fix it",
     "models": "list the server's models; --reset forgets what was learned of them",
-    "tools": "list the tool groups",
+    "tools": "list the tool groups and their cost; a word after it finds tools",
     "chats": "list this folder's chats",
     "config": "show each setting and its source; `config edit` opens the file",
     "eval": "score models on tasks; a word after it picks a tier or tasks by name",
@@ -29,6 +29,7 @@ SETTING_FLAGS: dict[str, list[tuple[str, str | None, str]]] = {
         ("--system", "TEXT", "replace the system prompt; @FILE reads a file"),
         ("--append-system", "TEXT", "extend the system prompt"),
         ("--tools", "GROUP,…", "offer these tool groups, or all, from the start"),
+        ("--disable", "NAME,…", "switch off tools, groups or capabilities"),
     ],
     "permissions": [
         ("--mode", "MODE", "ask (default), edit, auto or plan"),
@@ -48,7 +49,7 @@ SETTING_FLAGS: dict[str, list[tuple[str, str | None, str]]] = {
     ],
 }
 _RESERVED = ("mcp", "acp")  # a client that starts one must not find itself in a chat
-_REPEATABLE = {"--add-dir", "--allow", "--deny", "--tools"}
+_REPEATABLE = {"--add-dir", "--allow", "--deny", "--disable", "--tools"}
 
 
 def _count(text: str) -> int:
@@ -119,10 +120,8 @@ def parse(argv: Sequence[str]) -> Arguments:
     own = {name: values.pop(name) for name in ("folder", "print_mode", "carry_on", "resume", "reset")}
     if "embedded" in values:
         values["embedded"] = "always"
-    if "tools" in values:
-        values["tools"] = [
-            name.strip() for listed in values["tools"] for name in listed.split(",") if name.strip()
-        ]
+    for key in values.keys() & {"tools", "disable"}:
+        values[key] = list(_names(",".join(values[key])))
     return Arguments(subcommand, [*words, *literal], values, evaluation=Evaluation(**of_eval), **own)
 
 

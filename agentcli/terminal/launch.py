@@ -6,7 +6,7 @@ from functools import partial
 from agentcli.agent.turn import Ending, Turn
 from agentcli.errors import UsageError
 from agentcli.events import Status
-from agentcli.slash import chats, controls, doctor, models, router
+from agentcli.slash import chats, doctor, models, router, toolbox
 from agentcli.slash.host import Host
 from agentcli.terminal import config_command, piped, print_mode
 from agentcli.terminal.arguments import Arguments
@@ -40,7 +40,7 @@ async def _subcommand(host: Host, arguments: Arguments, turn: Turn) -> Ending:
         case "doctor":
             return await doctor.doctor.run(host, "", turn)
         case "tools":
-            return await controls.tools.run(host, "", turn)
+            return Ending(answer=toolbox.listing(host.session, " ".join(arguments.words)))
         case "chats":
             return chats.list_chats(host)
     return await (models.reset_models if arguments.reset else models.list_models)(host.session, turn)

@@ -1,16 +1,26 @@
 """Turning a decision into an answer, by asking the person where it takes that."""
 
 from dataclasses import replace
+from pathlib import Path
 
-from agentcli.errors import AgentError
+from agentcli.errors import AgentError, ToolError
 from agentcli.events import Answer, Approval, Channel, Notice
 from agentcli.messages import Result
 from agentcli.policy.decision import Decision
-from agentcli.policy.intents import Change, Command, Deed, Intent
+from agentcli.policy.fetching import Fetch
+from agentcli.policy.intents import Change, Command, Deed, Intent, Programs
 from agentcli.policy.policy import Policy
 from agentcli.workspace import changes
 from agentcli.workspace.project import Project
 from agentcli.workspace.shell import Shell
+
+
+class Refused(ToolError):
+    """A refusal that comes while an intent is being carried out."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result.summary)
+        self.result = result
 
 
 class Approver:
@@ -20,7 +30,7 @@ class Approver:
         self._told_of_no_sandbox = False
 
     async def settle(
-        self, decision: Decision, intent: Intent | None, project: Project, channel: Channel
+        self, decision: Decision, intent: Intent | Approval | None, project: Project, channel: Channel
     ) -> Answer | Result:
         """The answer that lets it go ahead, or the refusal. With no `intent`, the question is about reading."""
         if isinstance(intent, Command) and decision.verdict == "ask":
@@ -30,7 +40,9 @@ class Approver:
         if decision.verdict == "deny":
             return refusal(f"refused: {decision.reason}.", decision.reason)
         approval = replace(self._question(intent, decision, project), rule=decision.rule, flag=decision.flag)
-        answer = await channel.approve(replace(approval, for_model=not isinstance(intent, Deed)))
+        answer = await channel.approve(
+            replace(approval, for_model=approval.for_model or not isinstance(intent, Deed))
+        )
         if answer.verdict == "always" and approval.rule:
             self._save(approval.rule, channel)
         if answer.approved:
@@ -44,15 +56,22 @@ class Approver:
             return Result(told, ok=False, summary="declined", refused=True)
         return refusal("the user declined this.", "declined")
 
-    def _question(self, intent: Intent | None, decision: Decision, project: Project) -> Approval:
+    def _question(self, intent: Intent | Approval | None, decision: Decision, project: Project) -> Approval:
         why = f" ({decision.reason})" if decision.reason else ""
         match intent:
-            case Deed():
+            case Approval():
+                return intent
+            case Deed() | Fetch():
                 return intent.approval
+            case Programs():
+                where = self._setting(decision, project, intent.folder)
+                body = f"{intent.text}\n\n{intent.preview}".rstrip()
+                return Approval(f"Run this{where}{why}?", body, "text" if intent.preview else "shell")
             case Command():
-                return Approval(
-                    f"Run this command{self._setting(decision, project)}{why}?", intent.text, "shell"
+                where = " in the background" * intent.background + self._setting(
+                    decision, project, self._shell.folder
                 )
+                return Approval(f"Run this command{where}{why}?", intent.text, "shell")
             case Change():
                 names = ", ".join(project.show(file.path) for file in intent.files)
                 verb = "Create" if all(file.before is None for file in intent.files) else "Change"
@@ -60,14 +79,13 @@ class Approver:
             case _:
                 return Approval(f"Let the model read this file{why}?")
 
-    def _setting(self, decision: Decision, project: Project) -> str:
+    def _setting(self, decision: Decision, project: Project, folder: Path) -> str:
         """What the command's text does not show."""
-        shell = self._shell
-        place = "" if shell.folder == project.root else f" in {project.show(shell.folder)}"
+        place = "" if folder == project.root else f" in {project.show(folder)}"
         if decision.sandboxed:
             return place
         outside = " outside the sandbox" if self._policy.mode == "auto" else ""
-        names = ", ".join(shell.unvetted())
+        names = ", ".join(self._shell.unvetted())
         return place + outside + (f", with {names} as the model set" if names else "")
 
     def _explain_no_sandbox(self, channel: Channel) -> None:

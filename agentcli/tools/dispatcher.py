@@ -11,13 +11,16 @@ from agentcli.errors import AgentError, ToolError
 from agentcli.events import CallFinished, CallStarted, Channel
 from agentcli.messages import Call, Result
 from agentcli.policy import secrets
+from agentcli.policy.decision import Decision
 from agentcli.policy.intents import Command, Intent
 from agentcli.policy.policy import Policy
 from agentcli.store.audit import Outcome
 from agentcli.tools import fitting
+from agentcli.tools.approving import Refused
 from agentcli.tools.runner import Job, Runner
 from agentcli.tools.toolbox import Toolbox
 from agentcli.tools.workbench import Workbench
+from agentcli.workspace.shell import Shell
 
 _log = logging.getLogger(__name__)
 
@@ -34,6 +37,10 @@ class Dispatcher:
     def folder(self) -> Path:
         """Where the next command will start."""
         return self._runner.shell.folder
+
+    @property
+    def shell(self) -> Shell:
+        return self._runner.shell
 
     async def run(
         self,
@@ -75,6 +82,8 @@ class Dispatcher:
     async def _result(self, job: Job, intent: Intent | None) -> Result:
         try:
             return await self._run(job, intent)
+        except Refused as refused:
+            return refused.result
         except AgentError as error:
             return _failure(str(error))
         except Exception as error:  # a tool's bug must not end the turn
@@ -85,7 +94,10 @@ class Dispatcher:
         call, policy, runner = job.call, self._policy, self._runner
         if call.problem:
             raise ToolError(call.problem)
-        screened = await asyncio.to_thread(policy.screen, call, by_user=job.by_user)
+        if self._toolbox.is_off(call.name) and not job.by_user:
+            screened = Decision("deny", f"{call.name} is switched off")
+        else:
+            screened = await asyncio.to_thread(policy.screen, call, by_user=job.by_user)
         if screened.verdict != "allow" and isinstance(
             refused := await runner.settle(job, screened, None), Result
         ):
@@ -105,7 +117,7 @@ class Dispatcher:
     async def _intent(self, job: Job, *, consented: bool) -> Intent | Result:
         """`consented`: the person agreed to the reading of the file that the call names."""
         tool, bench = self._toolbox.find(job.call.name), job.bench
-        if bench.chat:
+        if bench.chat and not job.by_user:
             bench.chat.load_group(tool.group)
         if consented:
             named = [path for path in self._policy.named_paths(job.call) if path.is_file()]

@@ -41,6 +41,3 @@ def _chat(bench: Workbench) -> ChatControls:
     if bench.chat is None:
         raise ToolError("there is no plan mode here.")
     return bench.chat
-
-
-TOOLS = (enter_plan, present_plan)

@@ -1,17 +1,21 @@
 """Carrying out an intent that was allowed, with a snapshot around whatever can change files."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from agentcli.events import Answer, Approval, CallOutput, Channel, Notice, Progress
 from agentcli.messages import Call, Result
 from agentcli.policy.decision import Decision
-from agentcli.policy.intents import Act, Change, Command, Deed, Intent, Read
+from agentcli.policy.fetching import Fetch
+from agentcli.policy.intents import Act, Change, Command, Deed, Intent, Programs, Read
 from agentcli.policy.policy import Policy
 from agentcli.tools.approving import Approver, diff, refusal
 from agentcli.tools.core.commands import as_on_screen, report
+from agentcli.tools.gate import Gatekeeper
+from agentcli.tools.launching import launcher
 from agentcli.tools.workbench import Workbench
 from agentcli.workspace import changes
 from agentcli.workspace.process import Finished
@@ -56,7 +60,7 @@ class Runner:
         self._approver = Approver(policy, shell)
         self._warned_of: set[str] = set()
 
-    async def settle(self, job: Job, decision: Decision, intent: Intent | None) -> Answer | Result:
+    async def settle(self, job: Job, decision: Decision, intent: Intent | Approval | None) -> Answer | Result:
         """Every decision passes here: the screening, the intent's, and any about leaving the sandbox."""
         job.decisions.append(decision.verdict + (f" ({decision.reason})" if decision.reason else ""))
         answer = await self._approver.settle(decision, intent, job.bench.project, job.channel)
@@ -71,7 +75,10 @@ class Runner:
             case Act():
                 return await intent.perform(job.channel)
             case Deed():
-                return await intent.perform(answer, job.channel)
+                return await self._recorded(job, partial(intent.perform, answer, job.channel), intent.watched)
+            case Fetch():
+                gate = Gatekeeper(self._policy, job.call, partial(self.settle, job))
+                return await intent.perform(gate, job.channel)
             case Change():
                 return await self._write(job, intent)
             case Command():
@@ -89,25 +96,33 @@ class Runner:
         return replace(change.result, diff=diff(change, job.bench.project))
 
     async def _command(self, job: Job, command: Command, decision: Decision) -> Result:
+        async def run() -> Result:
+            if decision.sandboxed:
+                return await self._in_sandbox(job, command)
+            return (await self._execute(job, command, variables=decision.variables))[0]
+
+        # What the user ran is their own work.
+        result = await self._recorded(job, run, not (decision.read_only or job.by_user))
+        return replace(result, acted=result.ok and not decision.read_only)
+
+    async def _recorded(self, job: Job, work: Callable[[], Awaitable[Result]], watched: bool) -> Result:
+        if not watched:
+            return await work()
         record = Record()
         async with AsyncExitStack() as recording:
             try:
-                if not (decision.read_only or job.by_user):  # what the user ran is their own work
-                    record = job.progress.record = await self._start_recording(recording, job.channel)
+                record = job.progress.record = await self._start_recording(recording, job.channel)
             except SnapshotError as error:
                 if refused := await self._unless_accepted(error, job.channel):
                     return refused
-            if decision.sandboxed:
-                result = await self._in_sandbox(job, command)
-            else:
-                result = report(await self._execute(job, command, variables=decision.variables), self.shell)
+            result = await work()
         if missed := [what for what in record.missed if what not in self._warned_of]:
             self._warned_of.update(missed)
             more = f" and {len(missed) - _NAMED} more" if len(missed) > _NAMED else ""
             job.channel.emit(
                 Notice(f"/rewind cannot take back {', '.join(missed[:_NAMED])}{more}.", "warning")
             )
-        return replace(result, changed=record.changed, acted=result.ok and not decision.read_only)
+        return replace(result, changed=record.changed)
 
     async def _start_recording(self, recording: AsyncExitStack, channel: Channel) -> Record:
         slow = asyncio.get_running_loop().call_later(
@@ -122,16 +137,16 @@ class Runner:
         sandbox, shell = self._policy.sandbox, self.shell
         limits = await asyncio.to_thread(sandbox.survey)
         before = shell.folder, dict(shell.environment)
-        with sandbox.cell(shell.folder, limits) as cell:
-            finished = await self._execute(job, command, cell=cell)
-        if not sandbox.stopped(finished):
-            return report(finished, shell)
+        with sandbox.cell(command.folder if isinstance(command, Programs) else shell.folder, limits) as cell:
+            result, finished = await self._execute(job, command, cell=cell)
+        if finished is None or not sandbox.stopped(finished):
+            return result
         shell.folder, shell.environment = before  # a second run must start where the first did
-        decision = await asyncio.to_thread(self._policy.decide_outside, command, shell)
+        decision = await asyncio.to_thread(self._policy.decide_outside, job.call, command, shell)
         if isinstance(refused := await self.settle(job, decision, command), Result):
-            told = f"{report(finished, shell).text}\nThe sandbox stopped it. To run it outside: "
+            told = f"{result.text}\nThe sandbox stopped it. To run it outside: "
             return replace(refused, text=told + refused.text.removeprefix("Error: "))
-        return report(await self._execute(job, command, variables=decision.variables), shell)
+        return (await self._execute(job, command, variables=decision.variables))[0]
 
     async def _execute(
         self,
@@ -140,18 +155,22 @@ class Runner:
         *,
         variables: Mapping[str, str] | None = None,
         cell: Cell | None = None,
-    ) -> Finished:
+    ) -> tuple[Result, Finished | None]:
+        """The result, and how the last process ended."""
+
         def on_output(text: str) -> None:
             job.progress.output = (job.progress.output + text)[-_KEPT_OUTPUT:]
             job.channel.emit(CallOutput(job.call.id, text))
 
-        return await self.shell.run(
-            command.text,
-            timeout=command.timeout,
-            on_output=on_output,
-            variables=variables,
-            cell=cell,
+        if isinstance(command, Programs):
+            with launcher(
+                self.shell.at(command.folder), command.timeout, on_output, variables, cell
+            ) as launch:
+                return await command.perform(launch), launch.last
+        finished = await self.shell.run(
+            command.text, timeout=command.timeout, on_output=on_output, variables=variables, cell=cell
         )
+        return report(finished, self.shell), finished
 
     async def _unless_accepted(self, error: SnapshotError, channel: Channel) -> Result | None:
         """Only a person can accept a change that cannot be taken back; --yes does not."""

@@ -1,6 +1,7 @@
 """A typed function with a docstring is a tool."""
 
 import inspect
+import shutil
 import types
 import typing
 from collections.abc import Callable
@@ -22,10 +23,15 @@ _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 class Tool:
     function: Callable[..., Any]
     group: str
+    needs: str = ""  # a program without which it is not offered
 
     @property
     def name(self) -> str:
         return self.function.__name__
+
+    @cached_property
+    def is_usable(self) -> bool:
+        return not self.needs or shutil.which(self.needs) is not None
 
     @cached_property
     def spec(self) -> ToolSpec:
@@ -85,9 +91,9 @@ class Tool:
         return self._all_parameters[1:] if self._takes_bench else self._all_parameters
 
 
-def tool(*, group: str) -> Callable[[Callable[..., Any]], Tool]:
+def tool(*, group: str, needs: str = "") -> Callable[[Callable[..., Any]], Tool]:
     """Make a function a tool. `Annotated[int, "seconds"]` describes a parameter to the model."""
-    return lambda function: Tool(function, group)
+    return lambda function: Tool(function, group, needs)
 
 
 def _schema(annotation: Any) -> Json:

@@ -1,60 +1,97 @@
-"""The registry: every tool, by name and by group."""
+"""The registry: every tool, by name and by group, and which of them are switched off."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 
-from agentcli.errors import ToolError
+from agentcli.errors import ToolError, UsageError
 from agentcli.messages import ToolSpec
-from agentcli.tools import core, plan
+from agentcli.policy.switches import CAPABILITIES
+from agentcli.tools.catalogue import BUILT_IN, CORE, Group
 from agentcli.tools.tool import Tool
 
-CORE = "core"
-
-
-@dataclass(frozen=True)
-class Group:
-    name: str
-    hint: str  # what the catalogue says of it; every word is paid for in every chat
-    tools: tuple[Tool, ...]
-
-
-BUILT_IN = (Group(CORE, "", core.TOOLS), Group("plan", "", plan.TOOLS))
+_CUE_CHARACTERS = 600  # what follows is pasted material, which calls for nothing
 
 
 class Toolbox:
-    def __init__(self, groups: Sequence[Group] = BUILT_IN) -> None:
-        self.groups = {group.name: group for group in groups}
-        self._tools = {tool.name: tool for group in groups for tool in group.tools}
+    def __init__(self, groups: Sequence[Group] = BUILT_IN, off: Collection[str] = ()) -> None:
+        """`off` is looked at anew each time, since the user can change it in mid-chat."""
+        self.groups: dict[str, Group] = {}
+        self.group_of: dict[str, str] = {}  # every tool's name -> its group's
+        self._off = off
+        self._tools: dict[str, Tool] = {}
+        for group in groups:
+            self.add(group)
+
+    def add(self, group: Group) -> None:
+        """A new group, or a new state of one."""
+        for name in self.groups[group.name].names if group.name in self.groups else ():
+            del self.group_of[name]
+            self._tools.pop(name, None)
+        self.groups[group.name] = group
+        self.group_of |= dict.fromkeys(group.names, group.name)
 
     def find(self, name: str) -> Tool:
         """Any tool, whether its group is declared or not."""
-        if name in self._tools:
-            return self._tools[name]
-        nearest = get_close_matches(name, list(self._tools), n=1)
-        advice = f"Did you mean {nearest[0]}?" if nearest else f"Use one of: {self._names(CORE)}."
-        raise ToolError(f"there is no tool named {name[:60]}. {advice}")
+        if name not in self.group_of:
+            nearest = get_close_matches(name, [n for n in self.group_of if not self.is_off(n)], n=1)
+            core = ", ".join(tool.name for tool in self.tools(CORE))
+            advice = f"Did you mean {nearest[0]}?" if nearest else f"Use one of: {core}."
+            raise ToolError(f"there is no tool named {name[:60]}. {advice}")
+        if name not in self._tools:
+            self._tools[name] = self.groups[self.group_of[name]].load(name)
+        return self._tools[name]
 
     def group(self, name: str) -> Group:
         if name not in self.groups:
-            raise ToolError(
-                f"there is no tool group named {name[:60]}. The groups are: {', '.join(self.groups)}."
-            )
+            known = ", ".join(self.offered())
+            raise ToolError(f"there is no tool group named {name[:60]}. The groups are: {known}.")
         return self.groups[name]
+
+    def is_off(self, name: str) -> bool:
+        """Of a tool or a group."""
+        if name == "run_command" and "shell" in self._off:
+            return True
+        return name in self._off or self.group_of.get(name) in self._off
+
+    def check_switch(self, name: str) -> None:
+        """Refuse a name that cannot be switched off: a misspelt one would silently leave it on."""
+        known = [*CAPABILITIES, *self.groups, *self.group_of]
+        if name not in known and name.partition("__")[0] not in self.groups:
+            nearest = get_close_matches(name, known, n=1)
+            advice = f"Did you mean {nearest[0]}?" if nearest else "`agentcli tools` lists them."
+            raise UsageError(f"There is no tool, group or capability named {name[:60]}. {advice}")
+
+    def offered(self) -> list[str]:
+        """The groups that can be loaded."""
+        return [
+            name
+            for name, group in self.groups.items()
+            if name not in self._off and not (group.names and all(map(self.is_off, group.names)))
+        ]
+
+    def tools(self, group: str) -> list[Tool]:
+        """Those of a group that are switched on, and have the program that they need."""
+        found = (self.find(name) for name in self.group(group).names if not self.is_off(name))
+        return [tool for tool in found if tool.is_usable]
+
+    def called_for(self, message: str) -> list[str]:
+        """The groups that a message of the user's points to."""
+        start = message[:_CUE_CHARACTERS]
+        cues = ((name, self.groups[name].cue) for name in self.offered())
+        return [name for name, cue in cues if cue and re.search(cue, start, re.IGNORECASE)]
 
     def declared(self, groups: Iterable[str]) -> list[ToolSpec]:
         """The core tools, then each group in the order it was loaded, so that the list only grows at its end."""
         names = dict.fromkeys((CORE, *groups))
-        return [self._spec(tool) for name in names if name in self.groups for tool in self.groups[name].tools]
+        return [self._spec(tool) for name in names if name in self.groups for tool in self.tools(name)]
 
     def _spec(self, tool: Tool) -> ToolSpec:
         if tool.name != "load_tools":
             return tool.spec
-        others = (group for group in self.groups.values() if group.name != CORE)
+        others = (self.groups[name] for name in self.offered() if name != CORE)
         catalogue = ", ".join(
             f"{group.name} ({group.hint})" if group.hint else group.name for group in others
         )
         return replace(tool.spec, description=f"{tool.spec.description} {catalogue or 'none'}.")
-
-    def _names(self, group: str) -> str:
-        return ", ".join(tool.name for tool in self.groups[group].tools)

@@ -5,9 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from agentcli.connect.link import Link
+from agentcli.errors import ToolError
 from agentcli.events import Answer, Channel
 from agentcli.policy import secrets
+from agentcli.settings.layers import Config
+from agentcli.tools.kept import Kept
 from agentcli.workspace.project import Project
+from agentcli.workspace.shell import Shell
+from agentcli.workspace.snapshots.recorder import Recorder
 
 
 def _anything(path: Path) -> bool:
@@ -16,6 +22,15 @@ def _anything(path: Path) -> bool:
 
 class ChatControls(Protocol):
     """What tools may ask of the chat that called them."""
+
+    config: Config
+    link: Link  # for side requests to the model
+    recorder: Recorder
+    kept: Kept
+
+    @property
+    def shell(self) -> Shell:
+        """To look at. Only the dispatcher runs anything in it."""
 
     def load_group(self, group: str) -> list[str]:
         """Declare a group from the next request on, and give its tools' names."""
@@ -37,3 +52,10 @@ class Workbench:
     chat: ChatControls | None = None
     repairs: bool = True  # whether an edit is forgiven its slips of copying
     mask: Callable[[str], str] = secrets.mask  # for whatever goes to the model
+
+    @property
+    def session(self) -> ChatControls:
+        """For a tool that cannot work outside a chat."""
+        if self.chat is None:
+            raise ToolError("this tool works only in a chat.")
+        return self.chat

@@ -1,7 +1,10 @@
 """A shell that seems to stay open: each command is a fresh process, given the last one's state."""
 
+import copy
 import os
-from collections.abc import Callable, Mapping
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from agentcli.errors import ToolError
@@ -76,6 +79,44 @@ class Shell:
                 self._adopt(os.fsdecode(start.state.read(_MAX_STATE_BYTES)), given, cell)
         self._leave_vanished_folder()
         return finished
+
+    async def run_program(
+        self,
+        argv: Sequence[str],
+        *,
+        timeout: float,
+        on_output: Callable[[str], None],
+        variables: Mapping[str, str],
+        cell: Cell | None = None,
+        input: bytes = b"",
+    ) -> Finished:
+        """Like `run`, but with no shell between, so nothing is carried over to the next command."""
+        given = dict(variables) | (cell.variables if cell else {})
+        argv = [
+            shutil.which(argv[0], path=given.get("PATH")) or argv[0],
+            *argv[1:],
+        ]  # npm is npm.cmd on Windows
+        with tempfile.TemporaryFile() as stdin:
+            stdin.write(input)
+            stdin.seek(0)
+            try:
+                return await process.run(
+                    [*cell.argv, *_setting(self.original, given), *argv] if cell else argv,
+                    cwd=self.folder,
+                    env=self.original if cell else given,
+                    stdin=stdin,
+                    timeout=timeout,
+                    on_output=on_output,
+                    on_start=self._children.append,
+                )
+            except process.StartError as error:
+                raise ToolError(str(error)) from None
+
+    def at(self, folder: Path) -> "Shell":
+        """The same shell, seen from another folder."""
+        moved = copy.copy(self)
+        moved.folder = folder
+        return moved
 
     def exported(self) -> list[str]:
         """The variables that commands have set, changed or removed."""

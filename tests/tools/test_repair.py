@@ -133,7 +133,7 @@ def test_a_real_place_outside_the_project_is_never_redirected(fit, folder):
     assert not fit("write_file", {"path": str(folder.parent / "new.txt")}).repaired
 
 
-@pytest.mark.parametrize("name", [spec.name for spec in SPECS])
+@pytest.mark.parametrize("name", list(TOOLBOX.group_of))
 def test_a_bare_call_is_recognised_for_every_tool_that_is_not_declared(name):
     assert tool_names.is_known(name, {}, [spec.name for spec in TOOLBOX.declared([])])
 

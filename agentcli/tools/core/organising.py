@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
-from agentcli.errors import ToolError
 from agentcli.events import Channel, Task, TasksChanged
 from agentcli.messages import Result
 from agentcli.policy.intents import Act
@@ -37,9 +36,7 @@ def load_tools(bench: Workbench, group: str) -> Act:
     """
 
     async def load(channel: Channel) -> Result:
-        if bench.chat is None:
-            raise ToolError("there are no more tools to load here.")
-        names = ", ".join(bench.chat.load_group(group.strip()))
+        names = ", ".join(bench.session.load_group(group.strip()))
         return Result(f"You can now call: {names}.", summary=names)
 
     return Act(load)

@@ -12,16 +12,15 @@ from agentcli.workspace.project import Project
 
 def repaired(call: Call, toolbox: Toolbox, project: Project) -> Call:
     """The call in this program's own names, types and paths. A well-formed call is returned as it is."""
-    tools = {tool.name: tool for group in toolbox.groups.values() for tool in group.tools}
-    name, arguments = tool_names.resolved(call.name, call.arguments, tools)
-    if name not in tools:
+    name, arguments = tool_names.resolved(call.name, call.arguments, toolbox.group_of)
+    if name not in toolbox.group_of:
         return call
     problem = call.problem
     if not problem:
         try:
-            arguments = parameters.fitted(tools[name], arguments)
+            arguments = parameters.fitted(toolbox.find(name), arguments)
         except ToolError as error:
-            problem = f"{error} Nothing was run. Call it as {tools[name].signature}."
+            problem = f"{error} Nothing was run. Call it as {toolbox.find(name).signature}."
         else:
             if isinstance(path := arguments.get("path"), str):
                 arguments = arguments | {"path": paths.meant(path, name, project)}

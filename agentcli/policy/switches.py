@@ -1,0 +1,33 @@
+"""Capabilities that `disable` can switch off alone, besides whole tools and groups."""
+
+from collections.abc import Iterable, Iterator
+
+_INSTALLERS = (
+    "pip* install", "python* -m pip install", "uv add", "uv sync", "uv pip install", "poetry add",
+    "poetry install", "conda install", "mamba install", "micromamba install", "npm install", "npm i", "npm ci",
+    "npm add", "pnpm add", "pnpm install", "yarn add", "yarn install", "cargo add", "cargo install", "go get",
+    "go install",
+)  # fmt: skip
+
+CAPABILITIES = {
+    "shell": "shell commands",
+    "python": "Python snippets",
+    "javascript": "JavaScript snippets",
+    "cpp": "C and C++ snippets",
+    "installs": "package installs",
+    "git-writes": "git commands that change anything",
+    "push": "git push",
+}
+# What each amounts to, as deny rules. The toolbox sees to "shell", and the judge of commands to "git-writes".
+_RULES = {
+    "python": [("run_code", "python")],
+    "javascript": [("run_code", "javascript")],
+    "cpp": [("run_code", "c"), ("run_code", "cpp")],
+    "installs": [("packages", "install"), *(("run_command", line) for line in _INSTALLERS)],
+    "push": [("run_command", "git push"), ("run_command", "git send-pack")],
+}
+
+
+def rules_for(off: Iterable[str]) -> Iterator[tuple[str, str, str]]:
+    """The tool, the pattern and the capability of each rule."""
+    return ((tool, pattern, name) for name in sorted(off) for tool, pattern in _RULES.get(name, ()))

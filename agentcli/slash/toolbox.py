@@ -1,0 +1,82 @@
+"""/tools: what the model can call, what each group costs, and the switches."""
+
+import json
+
+from agentcli import tokens
+from agentcli.agent.session import Session
+from agentcli.agent.turn import Ending, Turn
+from agentcli.errors import ToolError, UsageError
+from agentcli.model.protocols.native import declaration
+from agentcli.policy.switches import CAPABILITIES
+from agentcli.slash.command import command
+from agentcli.slash.host import Host
+from agentcli.slash.tables import columns
+from agentcli.tools.catalogue import CORE
+from agentcli.tools.tool import Tool
+
+
+@command("tools", "[GROUP | WORD | on NAME… | off NAME…]")
+async def tools(host: Host, text: str, turn: Turn) -> Ending:
+    """List, find, load or switch off tools."""
+    session = host.session
+    verb, *names = text.replace(",", " ").split() or [""]
+    if verb in ("on", "off"):
+        return Ending(answer=_switch(session, names, on=verb == "on"))
+    if text not in session.toolbox.groups:
+        return Ending(answer=listing(session, text))
+    try:
+        return Ending(answer=f"Loaded: {', '.join(session.load_group(text))}.")
+    except ToolError as error:
+        raise UsageError(f"{str(error).capitalize()} /tools on {text} switches it on.") from None
+
+
+def listing(session: Session, word: str = "") -> str:
+    """Every group; or, given a word, each tool that it fits."""
+    toolbox = session.toolbox
+    every = {name: [toolbox.find(tool) for tool in group.names] for name, group in toolbox.groups.items()}
+    if word:
+        rows = [
+            (tool.signature, f"{_state(session, tool)}  {tool.spec.description}".strip())
+            for name, found in every.items()
+            for tool in found
+            if word.lower() in f"{name} {tool.name} {tool.spec.description}".lower()
+        ]
+        if not rows:
+            raise UsageError(f"No tool or group fits {word!r}. /tools lists them all.")
+        return "\n".join(f"{signature}\n  {about}" for signature, about in rows)
+    loaded = {CORE, *session.view.groups, *session.standing_groups()}
+    groups = [
+        (
+            name,
+            "off" if name not in toolbox.offered() else "loaded" if name in loaded else "",
+            f"{cost([tool for tool in found if not _state(session, tool)] or found)} tokens",
+            ", ".join(f"{tool.name} {_state(session, tool)}".strip() for tool in found),
+        )
+        for name, found in every.items()
+    ]
+    switches = (f"{name} (off)" if name in session.policy.rules.off else name for name in CAPABILITIES)
+    return f"{columns(groups)}\n\nCapabilities: {', '.join(switches)}"
+
+
+def cost(declared: list[Tool]) -> int:
+    return tokens.estimate(json.dumps([declaration(tool.spec) for tool in declared]))
+
+
+def _state(session: Session, tool: Tool) -> str:
+    if session.toolbox.is_off(tool.name):
+        return "(off)"
+    return "" if tool.is_usable else f"(needs {tool.needs})"
+
+
+def _switch(session: Session, names: list[str], *, on: bool) -> str:
+    if not names:
+        raise UsageError("Name a tool, a group or a capability. /tools lists them.")
+    for name in names:
+        session.toolbox.check_switch(name)
+    off = session.policy.rules.off  # changed in place: the toolbox looks at the same set
+    (off.difference_update if on else off.update)(names)
+    if still := [name for name in names if on and session.toolbox.is_off(name)]:
+        holder = session.toolbox.group_of[still[0]]
+        holder = holder if holder in off else "shell"
+        raise UsageError(f"{still[0]} stays off while {holder} is. Try /tools on {holder}.")
+    return f"Switched {'on' if on else 'off'} until you exit: {', '.join(names)}."

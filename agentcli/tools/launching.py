@@ -1,0 +1,58 @@
+"""Starting the programs of a `Programs` intent, once it has been allowed."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentcli.workspace.process import Finished
+from agentcli.workspace.sandbox import Cell
+from agentcli.workspace.shell import Shell
+
+
+@dataclass
+class Launcher:
+    """See `intents.Launch`."""
+
+    scratch: Path
+    scratch_inside: Path
+    _shell: Shell
+    _timeout: float  # what is left of it
+    _on_output: Callable[[str], None]
+    _variables: Mapping[str, str] | None
+    _cell: Cell | None
+    last: Finished | None = None
+
+    async def __call__(
+        self, argv: Sequence[str], *, variables: Mapping[str, str] | None = None, input: bytes = b""
+    ) -> Finished:
+        given = {
+            **(self._shell.environment if self._variables is None else self._variables),
+            **(variables or {}),
+        }
+        self.last = await self._shell.run_program(
+            argv,
+            timeout=self._timeout,
+            on_output=self._on_output,
+            variables=given,
+            cell=self._cell,
+            input=input,
+        )
+        self._timeout -= self.last.seconds
+        return self.last
+
+
+@contextmanager
+def launcher(
+    shell: Shell,
+    timeout: float,
+    on_output: Callable[[str], None],
+    variables: Mapping[str, str] | None,
+    cell: Cell | None,
+) -> Iterator[Launcher]:
+    within = cell.scratch if cell else None
+    with tempfile.TemporaryDirectory(prefix="agentcli-", dir=within, ignore_cleanup_errors=True) as made:
+        scratch = Path(made).resolve()
+        inside = cell.temporary / scratch.name if cell else scratch
+        yield Launcher(scratch, inside, shell, timeout, on_output, variables, cell)
