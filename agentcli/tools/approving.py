@@ -10,7 +10,7 @@ from agentcli.policy.decision import Decision
 from agentcli.policy.fetching import Fetch
 from agentcli.policy.intents import Change, Command, Deed, Intent, Programs
 from agentcli.policy.policy import Policy
-from agentcli.workspace import changes
+from agentcli.workspace import previews
 from agentcli.workspace.project import Project
 from agentcli.workspace.shell import Shell
 
@@ -73,9 +73,8 @@ class Approver:
                 )
                 return Approval(f"Run this command{where}{why}?", intent.text, "shell")
             case Change():
-                names = ", ".join(project.show(file.path) for file in intent.files)
-                verb = "Create" if all(file.before is None for file in intent.files) else "Change"
-                return Approval(f"{verb} {names}{why}?", diff(intent, project), "diff")
+                title = previews.title(intent.files, project.show)
+                return Approval(f"{title}{why}?", diff(intent, project), "diff")
             case _:
                 return Approval(f"Let the model read this file{why}?")
 
@@ -104,7 +103,7 @@ class Approver:
 
 
 def diff(change: Change, project: Project) -> str:
-    return "".join(changes.diff(file, project.show(file.path)) for file in change.files)
+    return previews.preview(change.files, project.show)
 
 
 def refusal(message: str, summary: str) -> Result:

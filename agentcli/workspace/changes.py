@@ -7,48 +7,48 @@ import stat
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from agentcli.errors import ToolError
-from agentcli.workspace import diffs
-from agentcli.workspace.text import decode, is_binary
-
-
-@dataclass(frozen=True)
-class FileChange:
-    path: Path
-    before: bytes | None  # None: the file does not exist
-    after: bytes | None  # None: delete it
+from agentcli.workspace.entries import FileChange as FileChange
+from agentcli.workspace.entries import folded, look
+from agentcli.workspace.previews import diff as diff
+from agentcli.workspace.snapshots.states import is_folder
 
 
 def apply(changes: Sequence[FileChange]) -> None:
     """Make all the changes, or none and raise ToolError."""
-    changes = [change for change in changes if change.before != change.after]
+    parts = [part for change in changes if change.alters for part in _parts(change)]
+    removals = [part for part in parts if part.after is None]
+    writes = sorted((part for part in parts if part.after is not None), key=lambda part: part.path.parts)
+    going = {folded(written_path(removal)) for removal in removals}
+    needed = {folded(path) for write in writes if write.before is None for path in _way_to(write.path)}
+    # What goes, goes last, so that a kill leaves a moved file in two places and not in none.
+    in_the_way = [removal for removal in removals if not needed.isdisjoint(_gone_with(removal.path, going))]
     with ExitStack() as undo:
         # Whatever needs disk space comes first, while no file has been touched.
         spares = []
-        for change in changes:
+        for change in (*removals, *writes):
             with _explained(change):
-                _check(change)
-                spares.append(_stage(change, undo))
-        for change, spare in zip(changes, spares, strict=True):
+                _check(change, going)
+        for change in writes:
             with _explained(change):
-                _check(change)
+                spares.append(_stage(change, going, undo))
+        aside = _set_aside(in_the_way, going, undo)
+        for change, spare in zip(writes, spares, strict=True):
+            with _explained(change):
+                _check(change, set())
                 _commit(change, spare, undo)
+        early = {removal.path for removal in in_the_way}
+        aside += _set_aside([removal for removal in removals if removal.path not in early], going, undo)
+        # Last, since a read-only folder could not have been filled.
+        for change in reversed(writes):
+            with _explained(change):
+                _set_mode(change, undo)
         undo.pop_all()
-    for spare in filter(None, spares):
-        _quietly(spare.unlink)
-
-
-def diff(change: FileChange, shown_path: str) -> str:
-    """A unified diff for a person to read."""
-    before, after = change.before or b"", change.after or b""
-    old_name = "/dev/null" if change.before is None else f"a/{shown_path}"
-    new_name = "/dev/null" if change.after is None else f"b/{shown_path}"
-    if is_binary(before) or is_binary(after):
-        return f"Binary files {old_name} and {new_name} differ\n"
-    return f"--- {old_name}\n+++ {new_name}\n" + diffs.unified(decode(before), decode(after))
+    for spare in aside:
+        _discard(spare)
 
 
 def check_writable(path: Path) -> None:
@@ -59,9 +59,11 @@ def check_writable(path: Path) -> None:
 
 def written_path(change: FileChange) -> Path:
     """What `apply` really touches: it writes through a final link, but deletes the link itself."""
+    if change.is_exact:
+        return change.path
     if change.after is None:
         return Path(os.path.realpath(change.path.parent)) / change.path.name
-    return _target(change)
+    return Path(os.path.realpath(change.path))
 
 
 def put_file(path: Path, data: bytes, mode: int) -> None:
@@ -98,7 +100,7 @@ def remove(path: Path) -> None:
 def remove_spares(folder: Path, process_id: int) -> None:
     """Clear away the temporary files of a process that was killed while it wrote."""
     for spare in folder.glob(f".agentcli-{process_id}-*.tmp"):
-        _quietly(spare.unlink)
+        _discard(spare)
 
 
 @contextmanager
@@ -132,33 +134,66 @@ def _explained(change: FileChange) -> Iterator[None]:
         raise ToolError(f"could not write {change.path.name}: {reason}. Tell the user.") from error
 
 
-def _check(change: FileChange) -> None:
+def _parts(change: FileChange) -> list[FileChange]:
+    """Only a file changes in place. Anything else is removed and made anew."""
+    if change.was and change.becomes and {change.was.kind, change.becomes.kind} != {"file"}:
+        between = FileChange.between
+        return [between(change.path, change.was, None), between(change.path, None, change.becomes)]
+    return [change]
+
+
+def _way_to(path: Path) -> tuple[Path, ...]:
+    return (path, *path.parents)
+
+
+def _gone_with(path: Path, going: set[str]) -> set[str]:
+    """Those of the removals that take this path away."""
+    return going.intersection(map(folded, _way_to(path))) if going else set()
+
+
+def _check(change: FileChange, going: set[str]) -> None:
+    if not _is_as_expected(change, going):
+        raise ToolError(f"{change.path.name} changed in the meantime, so nothing was written. Read it again.")
+    if change.before not in (None, change.after) and not (change.is_exact and change.after is None):
+        check_writable(change.path)
+
+
+def _is_as_expected(change: FileChange, going: set[str]) -> bool:
     path, before = change.path, change.before
-    if before is None:
-        unchanged = not path.exists()
-    else:
-        unchanged = path.is_file() and path.stat().st_size == len(before) and path.read_bytes() == before
-    if not unchanged:
-        raise ToolError(f"{path.name} changed in the meantime, so nothing was written. Read it again.")
-    if before is not None:
-        check_writable(path)
+    if not change.is_exact:
+        if before is None:
+            return not path.exists()
+        return path.is_file() and path.stat().st_size == len(before) and path.read_bytes() == before
+    if before is None and _gone_with(path, going):
+        return True
+    if folded(Path(os.path.realpath(path.parent))) != folded(path.parent) or look(path) != change.was:
+        return False
+    return before is None or change.kind != "folder" or going.issuperset(map(folded, path.iterdir()))
 
 
-def _stage(change: FileChange, undo: ExitStack) -> Path | None:
-    """A spare name beside the file, holding its new content. None if it must be written in place."""
-    if change.after is None:
-        return _spare_name(change.path)
-    target = _target(change)
-    if change.before is None:
-        _make_parents(target, undo)
-    elif target.stat().st_nlink > 1 or not os.access(target.parent, os.W_OK):
+def _stage(change: FileChange, going: set[str], undo: ExitStack) -> Path | None:
+    """A spare name near the file, holding its new content. None for what is written in place."""
+    target, origin = written_path(change), change.origin
+    if change.kind != "file":
         return None
-    spare = _spare_name(target)
-    mode = 0o666 if change.before is None else 0o600  # the umask applies; a secret is never exposed
-    undo.callback(_quietly, spare.unlink)
-    _create(spare, change.after, mode)
-    if change.before is not None:
-        _copy_attributes(target, spare)
+    if change.before is not None and (target.stat().st_nlink > 1 or not os.access(target.parent, os.W_OK)):
+        return None
+    beside = next(
+        path for path in _way_to(target) if path.parent.is_dir() and not _gone_with(path.parent, going)
+    )
+    spare = _spare_name(beside)
+    undo.callback(_discard, spare)
+    moved = origin.path if origin and folded(origin.path) in going else None
+    if moved and look(moved) == change.becomes and os.access(moved, os.W_OK):
+        with suppress(OSError):  # a second name keeps its times and owner, and takes no room
+            spare.hardlink_to(moved)
+            return spare
+    usual = change.before is None and (change.becomes is None or change.becomes.mode is None)
+    _create(
+        spare, change.after or b"", 0o666 if usual else 0o600
+    )  # the umask applies; a secret is never exposed
+    if source := target if change.before is not None else moved:
+        _copy_attributes(source, spare)
     return spare
 
 
@@ -170,16 +205,50 @@ def _create(path: Path, data: bytes, mode: int) -> None:
 
 
 def _commit(change: FileChange, spare: Path | None, undo: ExitStack) -> None:
-    target, before = _target(change), change.before
-    if spare is None:
+    target, before = written_path(change), change.before
+    _make_parents(target, undo)
+    if change.becomes and change.kind == "folder":
+        target.mkdir(0o777 if change.becomes.mode is None else 0o700)
+        undo.callback(_quietly, target.rmdir)
+    elif change.kind == "link":
+        put_link(target, os.fsdecode(change.after or b""))
+        undo.callback(_quietly, target.unlink)
+    elif spare is None:
         undo.callback(_quietly, lambda: _overwrite(target, before or b""))
         _overwrite(target, change.after or b"")
-    elif change.after is None:
-        change.path.replace(spare)
-        undo.callback(_quietly, lambda: spare.replace(change.path))
     else:
         spare.replace(target)
         undo.callback(_quietly, target.unlink if before is None else lambda: _overwrite(target, before))
+
+
+def _set_mode(change: FileChange, undo: ExitStack) -> None:
+    wanted = change.becomes.mode if change.becomes else None
+    if wanted is not None and (now := stat.S_IMODE(_mode_of(change.path))) != wanted:
+        change.path.chmod(wanted)
+        undo.callback(_quietly, lambda: change.path.chmod(now))
+
+
+def _set_aside(removals: list[FileChange], going: set[str], undo: ExitStack) -> list[Path]:
+    """A folder goes in one step, with all that is in it. Gives the spare names that they now have."""
+    for change in removals:
+        with _explained(change):
+            _check(change, going)
+    paths, spares = {change.path for change in removals}, []
+    for change in (change for change in removals if change.path.parent not in paths):
+        spares.append(_spare_name(change.path))
+        with _explained(change):
+            change.path.replace(spares[-1])
+        undo.callback(_quietly, partial(spares[-1].replace, change.path))
+    return spares
+
+
+def _discard(spare: Path) -> None:
+    with suppress(OSError):
+        if is_folder(spare.lstat()):
+            spare.chmod(0o700)
+            for inner in list(spare.iterdir()):
+                _discard(inner)
+        remove(spare)
 
 
 def _overwrite(path: Path, data: bytes) -> None:
@@ -209,10 +278,6 @@ def _copy_attributes(source: Path, spare: Path) -> None:
     os.utime(spare)  # build tools must see that it changed
     if spare.stat().st_mode != status.st_mode:
         spare.chmod(stat.S_IMODE(status.st_mode))
-
-
-def _target(change: FileChange) -> Path:
-    return Path(os.path.realpath(change.path))
 
 
 def _spare_name(path: Path) -> Path:

@@ -70,14 +70,14 @@ def parse(output: bytes) -> Iterator[Patch]:
         body = (hunk + rest).replace(b"\r\n", b"\n").replace(b"\r", b" ").replace(codecs.BOM_UTF8, b"")
         shown = header.decode("utf-8", "replace") + text.decode(body)
         if renamed := _RENAME.search(header):
-            yield Patch(_unquoted(renamed[2]), "renamed", shown, _unquoted(renamed[1]))
+            yield Patch(unquoted(renamed[2]), "renamed", shown, unquoted(renamed[1]))
             continue
         # The line names the file twice, and a name may hold " b/".
         names = header.partition(b"\n")[0].removeprefix(b"diff --git ")
         kind: Kind = (
             "added" if b"\nnew file" in header else "deleted" if b"\ndeleted file" in header else "changed"
         )
-        yield Patch(_unquoted(names[: len(names) // 2]).removeprefix("a/"), kind, shown)
+        yield Patch(unquoted(names[: len(names) // 2]).removeprefix("a/"), kind, shown)
 
 
 def of_new_file(path: str, data: bytes | None) -> Patch:
@@ -93,7 +93,8 @@ def of_new_file(path: str, data: bytes | None) -> Patch:
     return Patch(path, "added", f"{header}--- /dev/null\n+++ b/{name}\n@@ -0,0 +1,{len(lines)} @@\n{body}")
 
 
-def _unquoted(name: bytes) -> str:
+def unquoted(name: bytes) -> str:
+    """A path that git may have written as a C string."""
     if name.startswith(b'"'):
         name = name[1:-1].decode("unicode_escape").encode("latin-1")
     return os.fsdecode(name)

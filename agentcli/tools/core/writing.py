@@ -28,9 +28,9 @@ def write_file(bench: Workbench, path: str, content: str, append: bool = False) 
     shown = bench.project.show(file)
     if path.endswith(("/", "\\")):
         raise ToolError(f"{path} names a folder. Give a file's path; its folders are made for you.")
-    _check_size(shown, len(content))
+    check_size(shown, len(content))
     with readable(shown):
-        before = _load(bench, file) if file.exists() else None
+        before = load(bench, file) if file.exists() else None
     document = Document(before or b"")
     content = secrets.unmask(content, document.text)
     if append:
@@ -41,7 +41,7 @@ def write_file(bench: Workbench, path: str, content: str, append: bool = False) 
     # An empty file has no line ends to keep, so it gets those of `content`.
     after = document.spliced([splice._replace(text=plain_line_ends(splice.text)) if before else splice])
     verb = "Created" if before is None else "Appended to" if append else "Wrote"
-    return _described(bench, FileChange(file, before, after), verb, echo=False)
+    return described(bench, FileChange(file, before, after), verb, echo=False)
 
 
 @tool(group="core")
@@ -50,50 +50,52 @@ def edit_file(bench: Workbench, path: str, old_text: str, new_text: str, replace
     file = inside(bench.project, path)
     if not old_text:
         raise ToolError("old_text is empty. Give the text to replace, or use write_file to create or append.")
-    document = Document(_load(bench, file))
+    document = Document(load(bench, file))
     old, new = (secrets.unmask(plain_line_ends(text), document.text) for text in (old_text, new_text))
     try:
         splices, slip = edits.find(document.text, old, new, every=replace_all, forgiving=bench.repairs)
     except ToolError as miss:
         # It quotes a few lines, and one line of a private key is a secret only to the whole file.
-        raise ToolError(secrets.mask(str(miss), _secrets_in(document.text))) from None
-    _check_size(path, sum(len(splice.text) for splice in splices))
+        raise ToolError(secrets.mask(str(miss), secrets_in(document.text))) from None
+    check_size(path, sum(len(splice.text) for splice in splices))
     after = document.spliced(splices)
     if after == document.data:
         raise ToolError("this edit changes nothing. Make new_text differ from old_text.")
     verb = "Edited" if len(splices) == 1 else f"Edited {len(splices)} places in"
-    change = _described(bench, FileChange(file, document.data, after), verb, echo=True)
+    change = described(bench, FileChange(file, document.data, after), verb, echo=True)
     if not slip:
         return change
     return replace(change, result=replace(change.result, summary=f"{change.result.summary}, ignoring {slip}"))
 
 
-def _secrets_in(text: str) -> list[str]:
+def secrets_in(text: str) -> list[str]:
     return list(secrets.masked_values(text).values())
 
 
-def _load(bench: Workbench, file: Path) -> bytes:
+def load(bench: Workbench, file: Path) -> bytes:
     shown = bench.project.show(file)
     check_text_file(bench.project, file)
     with readable(shown):
-        _check_size(shown, file.stat().st_size)
+        check_size(shown, file.stat().st_size)
         check_writable(file)  # before the user is asked to approve in vain
         return file.read_bytes()
 
 
-def _check_size(shown: str, size: int) -> None:
+def check_size(shown: str, size: int) -> None:
     if size > MAX_EDIT_BYTES:
         raise ToolError(f"{shown} is or would be over the {MAX_EDIT_BYTES // 10**6} MB limit. Use a command.")
 
 
-def _check_rewrite(bench: Workbench, shown: str, document: Document, content: str) -> None:
-    if not document.text:
-        return
-    if shown not in bench.seen:
+def check_seen(bench: Workbench, shown: str, document: Document) -> None:
+    if document.text and shown not in bench.seen:
         raise ToolError(f"{shown} exists and you have not read it. Read it first, or use edit_file.")
-    if bench.seen[shown] != fingerprint_of(document.data):
+    if document.text and bench.seen[shown] != fingerprint_of(document.data):
         raise ToolError(f"{shown} changed since you read it. Read it again first.")
-    if line := placeholders.introduced(document.text, plain_line_ends(content)):
+
+
+def _check_rewrite(bench: Workbench, shown: str, document: Document, content: str) -> None:
+    check_seen(bench, shown, document)
+    if document.text and (line := placeholders.introduced(document.text, plain_line_ends(content))):
         raise ToolError(f'"{line}" would replace real text. Write the whole file, or use edit_file.')
 
 
@@ -103,9 +105,9 @@ def _appended(text: str, content: str) -> str:
     return "\n" + content if joins_last_line and content.endswith("\n") else content
 
 
-def _described(bench: Workbench, change: FileChange, verb: str, *, echo: bool) -> Change:
+def described(bench: Workbench, change: FileChange, verb: str, *, echo: bool) -> Change:
     shown, after = bench.project.show(change.path), change.after or b""
-    _check_size(shown, len(after))
+    check_size(shown, len(after))
     if change.before == after:
         return Change((), Result(f"{shown} already has this content.", summary="no change"))
     old_text, new_text = decode(change.before or b""), decode(after)
@@ -118,13 +120,16 @@ def _described(bench: Workbench, change: FileChange, verb: str, *, echo: bool) -
         lines.append(f"It now has a syntax error: {error}. Fix it.")
         summary += ", syntax error"
     if echo:
-        # Masked before it is cut to size, which could part a secret from the name that gives it away.
-        old, new = (diffs.split_lines(secrets.mask(text)) for text in (old_text, new_text))
-        echoed = _echo(blocks, old, new, min(_ECHO_TOKENS, bench.result_tokens // 2))
-        lines.append(secrets.mask(echoed, _secrets_in(old_text)))
+        lines.append(echoed(blocks, old_text, new_text, min(_ECHO_TOKENS, bench.result_tokens // 2)))
     known = not old_text or bench.seen.get(shown) == fingerprint_of(change.before or b"")
     seen = {shown: fingerprint_of(after)} if known else {}
     return Change((change,), Result("\n".join(lines), summary=summary, changed=(shown,), seen=seen))
+
+
+def echoed(blocks: list[diffs.Block], old_text: str, new_text: str, room: int) -> str:
+    # Masked before it is cut to size, which could part a secret from the name that gives it away.
+    old, new = (diffs.split_lines(secrets.mask(text)) for text in (old_text, new_text))
+    return secrets.mask(_echo(blocks, old, new, room), secrets_in(old_text))
 
 
 def _echo(blocks: list[diffs.Block], old: list[str], new: list[str], room: int) -> str:

@@ -28,7 +28,8 @@ class Step:
     tree: str = ""  # the snapshot before a command
     skipped: list[str] = field(default_factory=list)  # heavy folders that the snapshot left out
     blind: str = ""  # why a command's changes are not known at all
-    target: str = ""  # a rewind's message, or the step that a redo takes back
+    target: str = ""  # a rewind's message, or the step that a redo or an undoing edit takes back
+    moved: dict[str, str] = field(default_factory=dict)  # an edit's new paths -> where each came from
     head: str = ""  # where the chat was, when a rewind moves it
     complete: bool = False  # a rewind or redo left nothing that another try could do
     forced: bool = False  # it overwrote work that was not the agent's

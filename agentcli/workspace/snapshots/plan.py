@@ -1,9 +1,8 @@
 """Deciding what a rewind or redo may do, given what is on the disk now. Nothing here writes."""
 
-import os
 from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from agentcli.workspace.listing import fold
 from agentcli.workspace.project import Project
@@ -15,6 +14,8 @@ from agentcli.workspace.snapshots.states import (
     Change,
     State,
     is_cache,
+    is_spelt_so,
+    names_in,
     observe,
 )
 from agentcli.workspace.snapshots.timeline import Aim
@@ -62,8 +63,11 @@ class _Planner:
         if not REPOSITORIES.isdisjoint(path.split("/")):
             self.plan.failed[path] = REASONS["repository"]
             return
-        # Where case does not count, `a` seems to be there after `mv a A`.
-        now = ABSENT if respelt and not self._spelt_so(place) else observe(place, digest_of)
+        now = (
+            ABSENT
+            if respelt and not is_spelt_so(place, self._project.contains)
+            else observe(place, digest_of)
+        )
         doubt = aim.doubt_of(now)
         if now == aim.target:
             return
@@ -81,7 +85,7 @@ class _Planner:
         for path, change in sorted(changes.items(), reverse=True):
             if change.before.kind != "folder" or change.after.kind == "folder":
                 continue
-            inside = (f"{path}/{name}" for name in _names_in(self._project.root / path))
+            inside = (f"{path}/{name}" for name in names_in(self._project.root / path))
             staying = [inner for inner in inside if inner not in changes or changes[inner].after != ABSENT]
             if not staying:
                 continue
@@ -121,14 +125,3 @@ class _Planner:
     def _folders_above(self, path: str) -> list[str]:
         above = (parent.as_posix() for parent in PurePosixPath(path).parents[:-1])
         return [folder for folder in above if self._project.contains(self._project.root / folder)]
-
-    def _spelt_so(self, place: Path) -> bool:
-        way = (part for part in (place, *place.parents) if self._project.contains(part.parent))
-        return all(part.name in _names_in(part.parent) for part in way)
-
-
-def _names_in(folder: Path) -> list[str]:
-    try:
-        return os.listdir(folder)  # noqa: PTH208
-    except OSError:
-        return []

@@ -12,13 +12,14 @@ from typing import Literal, TypeVar
 from agentcli.messages import UserMessage
 from agentcli.store.chat import Chat
 from agentcli.workspace.changes import FileChange, written_path
+from agentcli.workspace.entries import Entry
 from agentcli.workspace.project import Project
 from agentcli.workspace.snapshots import plan, recovery, restore, timeline, trees
 from agentcli.workspace.snapshots.blobs import digest_of
 from agentcli.workspace.snapshots.journal import Journal, Step
 from agentcli.workspace.snapshots.plan import Plan
 from agentcli.workspace.snapshots.scanner import Scanner
-from agentcli.workspace.snapshots.states import ABSENT, Change, State, is_cache, observe
+from agentcli.workspace.snapshots.states import ABSENT, Change, Keep, State, is_cache, observe
 from agentcli.workspace.snapshots.store import SnapshotError, Store
 from agentcli.workspace.snapshots.survey import BeyondLimitError
 
@@ -51,13 +52,16 @@ class Recorder:
     @contextmanager
     def editing(self, files: Sequence[FileChange]) -> Iterator[None]:
         """Wraps `changes.apply`. Raises SnapshotError, before the body runs, if it could not be taken back."""
-        files = [file for file in files if file.before != file.after]
+        files = [file for file in files if file.alters]
         if not files:
             yield
             return
-        step = self.step("edit")
+        step, show = self.step("edit", files[0].undoes), self._project.show
+        going = {file.path for file in files if file.removes}
+        step.moved = {show(f.path): show(f.origin.path) for f in files if f.origin and f.origin.path in going}
         with self._using_store(capped=True):
-            step.changes = list({c.path: c for file in files for c in self._intended(file)}.values())
+            intended = [*self._new_folders(files), *map(self._intended, files)]
+            step.changes = list({change.path: change for change in intended}.values())
             self._begin(step)
         written = False
         try:
@@ -104,6 +108,10 @@ class Recorder:
                 pass
         return self._journal.steps
 
+    def saved(self, digest: str) -> bytes | None:
+        """The bytes of a file that a step names. None when they are gone."""
+        return self._store.blobs.get(digest)
+
     def step(
         self, kind: Literal["edit", "command", "rewind", "redo"], target: str = "", head: str = ""
     ) -> Step:
@@ -142,16 +150,19 @@ class Recorder:
         self._journal.begin(step)
         self._running.add(step.id)
 
-    def _intended(self, file: FileChange) -> Iterator[Change]:
-        path, keep, show = written_path(file), self._store.blobs.secure, self._project.show
-        for folder in reversed(path.parents):
+    def _new_folders(self, files: Sequence[FileChange]) -> Iterator[Change]:
+        for folder in sorted({folder for file in files for folder in written_path(file).parents}):
             if not os.path.lexists(folder):
-                yield Change(show(folder), ABSENT, State("folder"))
-        before = observe(path, keep)
-        after = (
-            ABSENT if file.after is None else State("file", before.mode, self._store.blobs.put(file.after))
-        )
-        yield Change(show(path), before, after)
+                yield Change(self._project.show(folder), ABSENT, State("folder"))
+
+    def _intended(self, file: FileChange) -> Change:
+        path, blobs = written_path(file), self._store.blobs
+        if file.is_exact:  # `apply` refuses it unless the disk agrees
+            before, after = _state(file.was, blobs.secure), _state(file.becomes, blobs.put)
+        else:
+            before = observe(path, blobs.secure)
+            after = ABSENT if file.after is None else State("file", before.mode, blobs.put(file.after))
+        return Change(self._project.show(path), before, after)
 
     def _now(self, path: str) -> State:
         return observe(self._project.root / path, digest_of)
@@ -192,6 +203,13 @@ class Recorder:
         while True:
             await asyncio.sleep(_PULSE_SECONDS)
             self._journal.pulse(step)
+
+
+def _state(entry: Entry | None, keep: Keep) -> State:
+    if entry is None:
+        return ABSENT
+    data = keep(entry.data) if entry.kind == "file" else os.fsdecode(entry.data)
+    return State(entry.kind, entry.mode or 0, data)
 
 
 def _missed_by(step: Step) -> tuple[str, ...]:

@@ -1,15 +1,17 @@
 """What a step had done when agentcli was killed in the middle of it."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from agentcli.workspace import changes
+from agentcli.workspace.listing import fold
 from agentcli.workspace.snapshots import trees
 from agentcli.workspace.snapshots.blobs import digest_of
 from agentcli.workspace.snapshots.journal import Step
 from agentcli.workspace.snapshots.scanner import tick
-from agentcli.workspace.snapshots.states import ABSENT, Change, observe
+from agentcli.workspace.snapshots.states import ABSENT, Change, is_spelt_so, observe
 from agentcli.workspace.snapshots.trees import CTIME, EMPTY, INODE, Tree
 
 
@@ -18,9 +20,12 @@ def of_writes(step: Step) -> Iterator[Change]:
     root = Path(step.root)
     for folder in {(root / change.path).parent for change in step.changes}:
         changes.remove_spares(folder, step.process)
+    spellings = Counter(fold(change.path) for change in step.changes)
     for change in step.changes:
-        now = observe(root / change.path, digest_of)
-        swapped = (change.before.kind == "folder") != (change.after.kind == "folder")
+        place, respelt = root / change.path, spellings[fold(change.path)] > 1
+        is_there = not respelt or is_spelt_so(place, lambda folder: folder.is_relative_to(root))
+        now = observe(place, digest_of) if is_there else ABSENT
+        swapped = change.before.kind != change.after.kind or change.after.kind == "link"
         # Half way: the old one has made room, or the new one is there but for its mode.
         if (swapped and now == ABSENT) or now._replace(mode=0) == change.after._replace(mode=0):
             change = change._replace(after=now)

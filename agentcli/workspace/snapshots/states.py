@@ -67,6 +67,18 @@ def observe(path: Path, keep: Keep) -> State:
     return read(str(path), keep, MAX_FILE_BYTES)
 
 
+def names_in(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)  # noqa: PTH208
+    except OSError:
+        return []
+
+
+def is_spelt_so(path: Path, is_ours: Callable[[Path], bool]) -> bool:
+    """Where case does not count, `a` seems to be there after `mv a A`. Only our folders are listed."""
+    return all(part.name in names_in(part.parent) for part in (path, *path.parents) if is_ours(part.parent))
+
+
 def read(path: str, keep: Keep, room: int) -> State:
     """Like `observe`, where the way to `path` is known to be free of links. Only `keep` may raise."""
     try:

@@ -1,0 +1,137 @@
+"""apply_patch: a diff over many files, as one change."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from agentcli.errors import ToolError
+from agentcli.messages import Result
+from agentcli.policy import secrets
+from agentcli.policy.intents import Change
+from agentcli.tools.core.reading import check_text_file, inside
+from agentcli.tools.core.writing import check_size, secrets_in
+from agentcli.tools.files.reporting import check_readable, reported
+from agentcli.tools.tool import tool
+from agentcli.tools.workbench import Workbench
+from agentcli.workspace.changes import check_writable
+from agentcli.workspace.draft import MAX_ENTRIES, Draft
+from agentcli.workspace.entries import Entry
+from agentcli.workspace.patching import placing, reading
+from agentcli.workspace.patching.parts import FilePatch, Hunk
+from agentcli.workspace.text import decode, is_binary
+
+_USUAL_MODE = 0o644
+
+
+@tool(group="files")
+def apply_patch(bench: Workbench, diff: str, dry_run: bool = False) -> Change | Result:
+    """Apply a unified diff, all or nothing."""
+    check_size("the patch", len(diff))
+    patches, draft = reading.parse(diff), Draft(bench.project)
+    if len(patches) > MAX_ENTRIES:
+        raise ToolError(f"the patch is for over {MAX_ENTRIES:,} files. Split it, or use a command.")
+    left = [_take(bench, draft, patch) for patch in patches]
+    for folder in sorted({folder for path in left if path for folder in path.parents}, reverse=True):
+        draft.prune(folder)
+    changes = draft.changes()
+    if not changes:
+        raise ToolError("this patch changes nothing. Mark old lines with - and new ones with +.")
+    if not dry_run:
+        return reported(bench, changes)
+    result = reported(bench, changes, opening="The patch fits. Nothing was written.", done=False).result
+    return Result(result.text, summary=f"dry run: {result.summary}")
+
+
+def _take(bench: Workbench, draft: Draft, patch: FilePatch) -> Path | None:
+    """Put one file's part into the draft. Gives the path that it leaves empty."""
+    path = _find(bench, draft, patch)
+    old = draft.original(path) or draft.get(path) if patch.action == "copy" else draft.get(path)
+    creates = patch.action == "add" or (old is None and patch.action == "edit" and _only_adds(patch))
+    if creates:
+        _check_free(bench, path, old)
+        old = Entry("link" if patch.is_link else "file")
+    elif old is None or old.kind == "folder":
+        check_text_file(bench.project, path)
+        raise ToolError(
+            f"the patch removes {bench.project.show(path)} and then changes it. Leave one part out."
+        )
+    elif patch.hunks or patch.action != "delete":
+        check_readable(bench, path)
+    if old.kind == "file" and old == draft.original(path) and (patch.hunks or patch.action == "delete"):
+        check_writable(path)
+    new = _patched(bench, path, old, patch)
+    if patch.action == "delete" and patch.hunks and decode(new.data).strip():
+        raise ToolError(f"{bench.project.show(path)} holds more than the patch deletes. Read it first.")
+    origin, leaves = draft.origin(path), patch.action in ("delete", "move")
+    if patch.action != "copy":
+        draft.put(path, None if leaves else new)
+    if patch.action in ("move", "copy"):
+        target = draft.locate(patch.to)
+        _check_free(bench, target, draft.get(target))
+        draft.put(target, new, origin)
+    return path if leaves else None
+
+
+def _find(bench: Workbench, draft: Draft, patch: FilePatch) -> Path:
+    follow = patch.action == "edit" and not patch.is_link
+    names = [name for name in patch.names if bench.project.contains(bench.project.locate(name, follow=False))]
+    if not names:
+        inside(bench.project, patch.names[0])  # it points an invented path to the real one
+    paths = [draft.locate(name, follow=follow) for name in names or patch.names]
+    existing = (path for path in paths if patch.action != "add" and draft.get(path))
+    return next(existing, paths[0])
+
+
+def _only_adds(patch: FilePatch) -> bool:
+    return len(patch.hunks) == 1 and patch.hunks[0].start == 0 and not patch.hunks[0].old
+
+
+def _check_free(bench: Workbench, path: Path, there: Entry | None) -> None:
+    """A folder may yet be emptied by the patch, so the draft judges that at the end."""
+    if there and there.kind != "folder" and there.data:
+        raise ToolError(f"{bench.project.show(path)} already exists. Patch its lines, or delete it first.")
+
+
+def _patched(bench: Workbench, path: Path, old: Entry, patch: FilePatch) -> Entry:
+    shown, data = bench.project.show(path), old.data
+    if patch.hunks:
+        check_size(shown, len(data))
+        if is_binary(data):
+            raise ToolError(f"{shown} is binary, which a patch cannot change. Leave it out.")
+        text = decode(data)
+        try:
+            hunks = [_unmasked(_filled(hunk) if not data else hunk, text) for hunk in patch.hunks]
+            data = placing.patched(data, hunks, forgiving=bench.repairs)
+        except ToolError as miss:
+            raise ToolError(
+                secrets.mask(f"no file was changed. In {shown}, {miss}", secrets_in(text))
+            ) from None
+        check_size(shown, len(data))
+    if old.kind == "link":
+        target = data.removesuffix(b"\n")
+        if patch.action != "delete" and (not target or b"\0" in target):
+            raise ToolError(f"{shown} is a link, and the patch gives it no target. Add one line with it.")
+        return Entry("link", target)
+    return Entry("file", data, _mode(old.mode, patch.mode))
+
+
+def _filled(hunk: Hunk) -> Hunk:
+    """In a new file, an empty line that lacks its + has one reading."""
+    lines = tuple("+\n" if line == " \n" else line for line in hunk.lines)
+    if any(not line.startswith("+") for line in lines):
+        raise ToolError("there are no lines yet. Start each new line with +.")
+    return replace(hunk, lines=lines)
+
+
+def _unmasked(hunk: Hunk, text: str) -> Hunk:
+    if not any(map(secrets.has_mask, hunk.lines)):
+        return hunk
+    return replace(hunk, lines=tuple(secrets.unmask("\0".join(hunk.lines), text).split("\0")))
+
+
+def _mode(old: int | None, wanted: int | None) -> int | None:
+    """Git knows only whether a file can be run, so who may read and write it stays as it is."""
+    if wanted is None or os.name == "nt" or (old is None and not wanted & 0o100):
+        return old
+    old = _USUAL_MODE if old is None else old
+    return old | (old & 0o444) >> 2 if wanted & 0o100 else old & ~0o111

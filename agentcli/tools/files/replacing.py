@@ -1,0 +1,122 @@
+"""replace_in_files: one substitution over many files, as one change."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from agentcli.errors import ToolError
+from agentcli.policy import secrets
+from agentcli.policy.intents import Change
+from agentcli.tools.core.scope import Scope, counted, printable
+from agentcli.tools.core.writing import check_size, echoed
+from agentcli.tools.files.reporting import reported
+from agentcli.tools.tool import tool
+from agentcli.tools.workbench import Workbench
+from agentcli.workspace import diffs
+from agentcli.workspace.changes import FileChange, check_writable
+from agentcli.workspace.document import Document
+from agentcli.workspace.draft import MAX_BYTES, MAX_ENTRIES
+from agentcli.workspace.substitution import Substitution
+from agentcli.workspace.text import MAX_EDIT_BYTES, decode, is_binary
+
+_SAMPLE_TOKENS = 80
+_NAMED = 3
+
+
+@tool(group="files")
+def replace_in_files(
+    bench: Workbench, pattern: str, replacement: str, glob: str, literal: bool = False
+) -> Change:
+    r"""Replace a regex in all files that fit glob. \1 is a group."""
+    if not pattern:
+        raise ToolError("the pattern is empty. Give the text to replace.")
+    if any(secrets.has_mask(text.replace("\\", "")) for text in (pattern, replacement)):
+        raise ToolError("a masked secret stands for a value in one file only. Use edit_file.")
+    substitution, files = Substitution(pattern, replacement, literal=literal), _chosen(bench, glob)
+    skipped: list[str] = []
+    changes: list[FileChange] = []
+    places = size = 0
+    for file, document in _documents(bench, files, skipped):
+        if made := _replaced(bench, file, document, substitution):
+            changes.append(made[0])
+            places, size = places + made[1], size + len(document.data)
+        if len(changes) > MAX_ENTRIES or size > MAX_BYTES:
+            raise ToolError(
+                f"that changes over {MAX_ENTRIES:,} files or {MAX_BYTES // 10**6} MB. Narrow the glob."
+            )
+    more = f" and {len(skipped) - _NAMED:,} more" * (len(skipped) > _NAMED)
+    notes = [printable(f"[Not searched: {', '.join(skipped[:_NAMED])}{more}.]")] * bool(skipped)
+    notes += ["[Not a valid regex, so it was taken as plain text.]"] * (substitution.literal and not literal)
+    if not changes:
+        advice = "Check the pattern with grep" + ("." if substitution.literal else ", or set literal.")
+        raise ToolError("\n".join([f"nothing to replace in {counted(len(files), 'file')}. {advice}", *notes]))
+    opening = f"Replaced {counted(places, 'match', 'matches')} in {counted(len(changes), 'file')}."
+    return reported(bench, changes, opening=opening, notes=[*notes, _sample(bench, changes[0])])
+
+
+def _chosen(bench: Workbench, glob: str) -> list[Path]:
+    if not glob.strip():
+        raise ToolError("glob is empty. Say which files, such as *.py, or * for all.")
+    root = bench.project.root
+    # A whole path, as into an added folder, says where to look.
+    elsewhere = os.path.isabs(glob) or glob.startswith(("~/", "../"))  # noqa: PTH117
+    scope = (
+        Scope.of(bench, glob, "") if elsewhere else Scope(bench.project, root, "*" if glob == "." else glob)
+    )
+    if scope.path.is_file():
+        return [scope.path]
+    found = scope.survey()
+    if not found.complete:
+        raise ToolError("there are too many files to look at them all. Give glob as a folder's full path.")
+    if not (names := scope.choose(found.paths)):
+        raise ToolError(f"no file fits {glob}; ignored ones do not count. Try it with list_files.")
+    return [scope.path / name for name in names]
+
+
+def _documents(bench: Workbench, files: list[Path], skipped: list[str]) -> Iterator[tuple[Path, Document]]:
+    """Each text file once, however many names it has."""
+    met: set[object] = set()
+    for named in files:
+        file, shown = (
+            Path(os.path.realpath(named)) if named.is_symlink() else named,
+            bench.project.show(named),
+        )
+        if not (bench.may_read(named) and bench.may_read(file)):
+            skipped.append(f"{shown} (may not be read)")
+            continue
+        try:
+            with file.open("rb") as opened:
+                status, head = os.fstat(opened.fileno()), opened.read(8192)
+                identity = (status.st_dev, status.st_ino) if status.st_ino else file
+                if identity in met or is_binary(head):
+                    continue
+                met.add(identity)
+                if status.st_size > MAX_EDIT_BYTES:
+                    skipped.append(f"{shown} (over {MAX_EDIT_BYTES // 10**6} MB)")
+                else:
+                    yield file, Document(head + opened.read())
+        except OSError as error:
+            skipped.append(f"{shown} ({error.strerror})")
+
+
+def _replaced(
+    bench: Workbench, file: Path, document: Document, substitution: Substitution
+) -> tuple[FileChange, int] | None:
+    """The change, and in how many places."""
+    shown = bench.project.show(file)
+    try:
+        if not (splices := substitution.splices(document.text)):
+            return None
+        after = document.spliced(splices)
+        check_writable(file)
+        check_size("it", len(after))
+    except ToolError as error:
+        raise ToolError(f"no file was changed. In {shown}, {error}") from None
+    return FileChange(file, document.data, after), len(splices)
+
+
+def _sample(bench: Workbench, change: FileChange) -> str:
+    """One place as it now is, from which the model sees whether it wrote the replacement well."""
+    old, new = decode(change.before or b""), decode(change.after or b"")
+    blocks = diffs.changed_blocks(diffs.split_lines(old), diffs.split_lines(new))
+    return f"{bench.project.show(change.path)} {echoed(blocks[:1], old, new, _SAMPLE_TOKENS)}"

@@ -1,0 +1,104 @@
+"""What the tools that change many files share: the check on reading, and the report."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from agentcli.errors import ToolError
+from agentcli.messages import Result
+from agentcli.policy.intents import Change
+from agentcli.tools.core.scope import counted, fitting, printable
+from agentcli.tools.workbench import Workbench
+from agentcli.workspace import diffs, previews, syntax
+from agentcli.workspace.entries import FileChange
+from agentcli.workspace.text import decode, fingerprint_of, is_binary
+
+_DONE = {"Create": "Created", "Change": "Edited", "Delete": "Deleted", "Move": "Moved", "Copy": "Copied"}
+_LIST_TOKENS = 300
+_ERRORS = 5
+
+
+def check_readable(bench: Workbench, path: Path) -> None:
+    """Under another name, or quoted in an error, a file would be out of its rule's reach."""
+    if not bench.may_read(path):
+        raise ToolError(
+            f"{bench.project.show(path)} may not be read, so this cannot include it. Leave it out."
+        )
+
+
+def reported(
+    bench: Workbench,
+    changes: Sequence[FileChange],
+    *,
+    opening: str = "",
+    notes: Sequence[str] = (),
+    done: bool = True,
+) -> Change:
+    show, found = bench.project.show, previews.items(changes)
+    written = [(change, _source(change)) for change in changes if change.kind == "file"]
+    texts = {
+        change.path: (decode(old), decode(change.after))
+        for change, old in written
+        if change.after is not None and old != change.after and not any(map(is_binary, (old, change.after)))
+    }
+    counts = {path: _added_and_removed(*pair) for path, pair in texts.items()}
+    errors = [
+        (path, error) for path, pair in texts.items() if (error := syntax.introduced_error(path, *pair))
+    ]
+    has = "now has" if done else "would have"
+    warnings = [f"{show(path)} {has} a syntax error: {error}. Fix it." for path, error in errors[:_ERRORS]]
+    warnings += [f"So do {counted(len(errors) - _ERRORS, 'more file')}."] * (len(errors) > _ERRORS)
+    verbs = _DONE if done else {verb: f"Would {verb.lower()}" for verb in _DONE}
+    lines = [printable(f"{verbs[item.verb]} {item.subject(show)}{_amount(item, counts)}.") for item in found]
+    listed = fitting(lines, min(_LIST_TOKENS, bench.result_tokens // 2), [])
+    listed += [f"[and {len(lines) - len(listed):,} more]"] * (len(listed) < len(lines))
+    summary = _summary(found, counts, bench) + ", syntax error" * bool(errors)
+    changed = [change for change in changes if change.kind != "folder"] or changes
+    text = "\n".join(filter(None, [opening, *listed, *warnings, *notes]))
+    result = Result(
+        text, summary=summary, changed=tuple(show(c.path) for c in changed), seen=_seen(bench, changes)
+    )
+    return Change(tuple(changes), result)
+
+
+def _source(change: FileChange) -> bytes:
+    return change.origin.data if change.origin else change.before or b""
+
+
+def _added_and_removed(old_text: str, new_text: str) -> tuple[int, int]:
+    blocks = diffs.changed_blocks(diffs.split_lines(old_text), diffs.split_lines(new_text))
+    return sum(b.new_end - b.new_start for b in blocks), sum(b.old_end - b.old_start for b in blocks)
+
+
+def _amount(item: previews.Item, counts: dict[Path, tuple[int, int]]) -> str:
+    change = item.change
+    if change.path in counts:
+        return " (+{} -{})".format(*counts[change.path])
+    if change.was and change.becomes and change.before == change.after and change.becomes.mode:
+        return f" (mode {change.becomes.mode:o})"
+    return f" ({item.amount})" if item.inside or change.kind == "link" else ""
+
+
+def _summary(found: list[previews.Item], counts: dict[Path, tuple[int, int]], bench: Workbench) -> str:
+    if len(found) == 1 and not counts:
+        item = found[0]
+        return (
+            f"to {bench.project.show(item.change.path)}" if item.change.origin else _DONE[item.verb].lower()
+        )
+    files = counted(sum(len(item.inside) or 1 for item in found), "file")
+    added, removed = (sum(pair[side] for pair in counts.values()) for side in (0, 1))
+    return f"{files}, +{added} -{removed}" if counts else files
+
+
+def _seen(bench: Workbench, changes: Sequence[FileChange]) -> dict[str, str]:
+    """A file that the model knew is still known once it has moved or patched it."""
+    show, seen = bench.project.show, {}
+    for change in changes:
+        if change.kind != "file" or change.after is None or change.undoes:
+            continue
+        old, known = (
+            _source(change),
+            bench.seen.get(show(change.origin.path if change.origin else change.path)),
+        )
+        if not old or (known and known == fingerprint_of(old)):
+            seen[show(change.path)] = fingerprint_of(change.after)
+    return seen

@@ -1,0 +1,1 @@
+"""Reading a patch as people and models write it, and applying it to text."""

@@ -1,0 +1,56 @@
+"""The `*** Begin Patch` format, which some models are trained to write."""
+
+import re
+
+from agentcli.errors import ToolError
+from agentcli.workspace.patching.parts import Action, FilePatch, Hunk
+
+FILE = re.compile(r"\*\*\* (Add|Update|Delete) File: *(\S.*)")
+_ACTIONS: dict[str, Action] = {"Add": "add", "Update": "edit", "Delete": "delete"}
+_MOVE = re.compile(r"\*\*\* Move to: *(\S.*)")
+_HEADING = re.compile(r"@@(?: -(\d{1,9})(?:,\d+)? \+[\d,]+)?(?: @@)?(.*?)(?:@@)?\s*")
+
+
+def parse(lines: list[str]) -> list[FilePatch]:
+    sections: list[tuple[re.Match[str], list[str]]] = []
+    body: list[str] = []  # one that belongs to no section is only words around the patch
+    for line in lines:
+        if header := FILE.fullmatch(line):
+            body = []
+            sections.append((header, body))
+        elif line.rstrip() in ("*** End Patch", "*** Begin Patch"):
+            body = []
+        else:
+            body.append(line)
+    return [_file(_ACTIONS[header[1]], header[2].strip(), body) for header, body in sections]
+
+
+def _file(action: Action, name: str, body: list[str]) -> FilePatch:
+    if action == "delete":
+        return FilePatch(action, (name,))
+    if body and (move := _MOVE.fullmatch(body[0])):
+        return FilePatch("move", (name,), _hunks(body[1:]), move[1].strip())
+    if action == "edit" and not _hunks(body):
+        raise ToolError(f"the patch has no hunk for {name}. Give its lines, each after a space, - or +.")
+    return FilePatch(action, (name,), _hunks(body))
+
+
+def _hunks(lines: list[str]) -> tuple[Hunk, ...]:
+    hunks: list[Hunk] = []
+    body: list[str] = []
+    headings: tuple[str, ...] = ()
+    start = None
+    for line in [*lines, "@@"]:
+        heading, at_end = _HEADING.fullmatch(line), line.rstrip() == "*** End of File"
+        if not heading and not at_end:
+            body.append(line)
+            continue
+        while body and not body[-1]:
+            body.pop()
+        if body:
+            hunks.append(Hunk.of(body, start, headings, at_end=at_end))
+            body, headings, start = [], (), None
+        if heading:
+            start = max(int(heading[1]) - 1, 0) if heading[1] else None
+            headings += (heading[2].strip(),) if heading[2].strip() else ()
+    return tuple(hunks)

@@ -1,0 +1,25 @@
+"""A patch's text, as the changes that it asks for."""
+
+import re
+
+from agentcli.errors import ToolError
+from agentcli.workspace.patching import envelope, unified
+from agentcli.workspace.patching.parts import FilePatch
+
+_HEADER = re.compile(r"^([ \t]*)(?:diff --git |--- \S|\*\*\* \w+ File:).*?(\r?)$", re.MULTILINE)
+
+
+def parse(text: str) -> list[FilePatch]:
+    text = text.removeprefix("\ufeff")
+    if header := _HEADER.search(text):
+        if header[2]:  # the patch itself was saved with CRLF, so that says nothing of the files
+            text = text.replace("\r\n", "\n")
+        if header[1]:
+            text = re.sub(f"(?m)^{header[1]}", "", text)
+    lines = text.removesuffix("\n").split("\n")
+    found = envelope.parse(lines) if any(map(envelope.FILE.fullmatch, lines)) else unified.parse(lines)
+    if not found:
+        raise ToolError(
+            "this is not a patch. Write it like:\n--- a/PATH\n+++ b/PATH\n@@\n same line\n-old line\n+new line"
+        )
+    return found
