@@ -5,6 +5,10 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
 
 MAX_CHECKED_CHARACTERS = 500_000  # a syntax tree takes about a hundred times its text's memory
 
@@ -23,6 +27,7 @@ _GRAMMARS = {
     "kotlin": ".kt .kts",
     "lua": ".lua",
     "php": ".php",
+    "python": ".py .pyi .pyw",
     "ruby": ".rb",
     "rust": ".rs",
     "scala": ".scala",
@@ -31,6 +36,7 @@ _GRAMMARS = {
     "typescript": ".ts .mts .cts",
     "yaml": ".yaml .yml",
 }
+GRAMMAR_OF = {suffix: name for name, suffixes in _GRAMMARS.items() for suffix in suffixes.split()}
 
 
 def introduced_error(path: PurePath, before: str, after: str) -> str | None:
@@ -74,10 +80,14 @@ def _toml(text: str) -> str | None:
     return None
 
 
-def _by_grammar(language: str, text: str) -> str | None:
+def parse(grammar: str, text: str) -> "SgNode":
     from ast_grep_py import SgRoot
 
-    root = SgRoot(text.removesuffix("\n") + "\n", language).root()  # some grammars need the last newline
+    return SgRoot(text.removesuffix("\n") + "\n", grammar).root()  # some grammars need the last newline
+
+
+def _by_grammar(language: str, text: str) -> str | None:
+    root = parse(language, text)
     if broken := root.find(kind="ERROR"):
         return f"line {broken.range().start.line + 1}: cannot be parsed"
     # The parser recovers from a missing token by adding an empty one.
@@ -88,13 +98,10 @@ def _by_grammar(language: str, text: str) -> str | None:
 
 
 _CHECKS: dict[str, Callable[[str], str | None]] = {
+    **{suffix: partial(_by_grammar, name) for suffix, name in GRAMMAR_OF.items()},
     ".py": _python,
     ".pyi": _python,
+    ".pyw": _python,
     ".json": _json,
     ".toml": _toml,
-    **{
-        suffix: partial(_by_grammar, name)
-        for name, suffixes in _GRAMMARS.items()
-        for suffix in suffixes.split()
-    },
 }

@@ -1,0 +1,1 @@
+"""Tools that understand a project's code."""

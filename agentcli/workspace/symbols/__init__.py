@@ -1,0 +1,1 @@
+"""What source files define, and where each name is used."""

@@ -1,0 +1,190 @@
+"""What a file defines, read from its syntax tree."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from agentcli.workspace.symbols.languages import MARKDOWN, Language
+from agentcli.workspace.symbols.sources import Place, Source
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
+_NAMES = re.compile(
+    r".*identifier|name|constant|word|variable_name|destructor_name|operator_name|operator|setter|init"
+)
+_COMPOUND_NAMES = ("qualified_identifier", "member_expression", "scope_resolution", "scoped_type_identifier")
+# Where a grammar gives the name no field, it is the first of these among the children.
+_LEADS_TO_NAME = re.compile(r"(?!property).*identifier|name|variable_declaration|.*_declarator")
+_FUNCTION_VALUES = re.compile(r"arrow_function|function_expression|generator_function|class")
+_CLOSURES = re.compile(
+    r".*lambda.*|arrow_function|.*function_expression|func_literal|closure_expression|do_block"
+)
+_WRAPPERS = re.compile(
+    r"decorated_definition|export_statement|template_declaration|ambient_declaration|expression_statement"
+    r"|(?:lexical|variable|type|const|var|field|property)_declaration|declaration_command"
+)
+_PREAMBLE = re.compile(r".*comment|attribute_item|decorator")
+_HEAD_CHARACTERS = 400
+_FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Definition:
+    place: Place  # of its own name
+    names: tuple[str, ...]  # those of what holds it, then its own
+    first: int  # lines, with the comments and decorators above it
+    last: int
+    head: str  # the signature, on one line
+    depth: int
+    is_local: bool = False  # inside a function
+    is_announcement: bool = False  # a C prototype or a Rust `impl`: the thing itself is elsewhere
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.names)
+
+
+def defined_in(source: Source) -> list[Definition]:
+    """In the file's order."""
+    return list(_headings(source) if source.language.grammar == MARKDOWN else _in_code(source))
+
+
+def _in_code(source: Source) -> Iterator[Definition]:
+    language = source.language
+    kinds = f"{language.types} {language.functions} {language.values} {language.extensions}".split()
+    values, holders = language.values.split(), f"{language.types} {language.extensions}".split()
+    around: list[tuple[int, Definition, bool]] = []  # each with its end, and whether it holds members
+    for node in source.parse().find_all(any=[{"kind": kind} for kind in kinds]):
+        span, kind = node.range(), node.kind()
+        while around and around[-1][0] <= span.start.index:
+            around.pop()
+        outer = around[-1][1] if around else None
+        is_local = bool(outer and (outer.is_local or not around[-1][2]))
+        is_value = kind in values and not _holds_function(node)
+        if (is_value and (is_local or not _is_declared(node))) or not (name := _name_of(node, language)):
+            continue
+        *owners, own = _receiver(node) + re.split(r"::|\.(?:prototype\.)?", _without_arguments(name.text()))
+        first, last = _extent(node, source)
+        found = Definition(
+            Place(source, name.range().start.index + max(name.text().rfind(own), 0)),
+            (*(outer.names if outer else ()), *owners, own),
+            first,
+            last,
+            _head(node, name, source),
+            len(around),
+            is_local,
+            kind in language.extensions.split() or _is_prototype(node),
+        )
+        if kind != "assignment":  # in `a = b = 1`, b is no part of a
+            around.append((span.end.index, found, kind in holders or is_value))
+        yield found
+
+
+def _name_of(node: "SgNode", language: Language) -> "SgNode | None":
+    if node.kind().endswith("_specifier") and not node.field("body"):
+        return None  # `struct point p` only uses the type
+    found = node.field(language.name_fields.get(node.kind(), "name")) or _towards_name(node)
+    while found and not (found.kind() in _COMPOUND_NAMES or _NAMES.fullmatch(found.kind())):
+        if found.kind() in ("attribute", "subscript", "call") or found.kind().endswith(("_pattern", "_list")):
+            return None  # it assigns to a part of something else, or to several names
+        found = _towards_name(found)
+    return found
+
+
+def _towards_name(node: "SgNode") -> "SgNode | None":
+    children = (child for child in node.named_children() if _LEADS_TO_NAME.fullmatch(child.kind()))
+    return node.field("declarator") or next(children, None)
+
+
+def _without_arguments(name: str) -> str:
+    return name if "operator" in name else re.sub(r"<.*>|^\$(?=\w+$)(?!)", "", name)
+
+
+def _receiver(node: "SgNode") -> list[str]:
+    """Go writes a method outside its type."""
+    receiver = node.field("receiver") if node.kind() == "method_declaration" else None
+    owner = receiver and receiver.find(kind="type_identifier")
+    return [owner.text()] if owner else []
+
+
+def _holds_function(node: "SgNode") -> bool:
+    value = node.field("value") or node.field("right")
+    return bool(value and _FUNCTION_VALUES.fullmatch(value.kind()))
+
+
+def _is_declared(node: "SgNode") -> bool:
+    """Whether a plain value outside any named function is worth listing."""
+    if node.kind() == "assignment_expression":
+        return bool(re.match(r"(?:module\.)?exports\.(\w+)\b(?!\s*=\s*\1$)", node.text()))
+    if node.kind() == "pair" or re.fullmatch(r"[\w$]+\s*=\s*require\([^()]*\)", node.text()):
+        return False
+    return not any(_CLOSURES.fullmatch(ancestor.kind()) for ancestor in node.ancestors())
+
+
+def _is_prototype(node: "SgNode") -> bool:
+    is_declaration = node.kind() in ("declaration", "field_declaration") and node.field("declarator")
+    return bool(is_declaration and re.match(r"extern\b|[^=({]*\((?!\*)", node.text()))
+
+
+def _whole(node: "SgNode") -> "SgNode":
+    while (parent := node.parent()) and _WRAPPERS.fullmatch(parent.kind()):
+        if (
+            node.kind().endswith(("_spec", "_specifier"))
+            and parent.range().start.line != node.range().start.line
+        ):
+            break  # one of many in Go's `const (...)`
+        node = parent
+    return node
+
+
+def _extent(node: "SgNode", source: Source) -> tuple[int, int]:
+    node = _whole(node)
+    span = node.range()
+    first = source.line_at(span.start.index)
+    while (above := node.prev()) and _PREAMBLE.fullmatch(above.kind()):
+        start, end = above.range().start.index, above.range().end.index
+        line = source.line_at(start)
+        is_alone = not source.text[source.start_of(line) : start].strip()
+        if not is_alone or source.line_at(end - 1) < first - 1:
+            break
+        node, first = above, line
+    return first, source.line_at(min(span.end.index, len(source.text)) - 1)
+
+
+def _head(node: "SgNode", name: "SgNode", source: Source) -> str:
+    named = name.range().start.index
+    start = max(source.start_of(source.line_at(named)), _whole(node).range().start.index)
+    end = min(node.range().end.index, start + _HEAD_CHARACTERS)
+    body = node.field("body")
+    if body and body.range().start.index > named:
+        end = min(end, body.range().start.index)
+    text = source.text[start:end]
+    # A signature goes on for as long as a bracket is open.
+    lines = text.split("\n")
+    count = next((n for n in range(1, len(lines)) if _is_closed("".join(lines[:n]))), len(lines))
+    head = " ".join(" ".join(lines[:count]).split())
+    return re.sub(r"(?<=\() |,? (?=\))", "", head).rstrip(" {:;")
+
+
+def _is_closed(text: str) -> bool:
+    return text.count("(") <= text.count(")") or text.rstrip().endswith("{")
+
+
+def _headings(source: Source) -> Iterator[Definition]:
+    from markdown_it import MarkdownIt
+
+    text = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), source.text)
+    tokens = MarkdownIt().disable("inline").parse(text)
+    headings = [
+        (token.map[0] + 1, int(token.tag[1]), " ".join(tokens[index + 1].content.split()))
+        for index, token in enumerate(tokens)
+        if token.type == "heading_open" and token.map
+    ]
+    end = source.line_at(len(source.text) - 1) + 1
+    for index, (line, level, title) in enumerate(headings):
+        later = (headings[at] for at in range(index + 1, len(headings)))
+        following = next((start for start, other, _ in later if other <= level), end)
+        place = Place(source, source.start_of(line))
+        yield Definition(place, (title,), line, following - 1, f"{'#' * level} {title}", level - 1)

@@ -1,0 +1,148 @@
+"""The source files of a project, narrowed by their text before anything is parsed."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agentcli.workspace import listing, syntax
+from agentcli.workspace.document import Document
+from agentcli.workspace.project import Project
+from agentcli.workspace.symbols.languages import Language, language_of
+from agentcli.workspace.text import is_binary
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
+MAX_BYTES = 2_000_000  # a syntax tree takes about a hundred times its text's memory
+_WORDS_ONLY = bytes(byte if chr(byte).isalnum() or byte in b"_$" or byte > 127 else 32 for byte in range(256))
+
+
+class Source:
+    """Offsets count the characters of `text`, which has plain line ends."""
+
+    def __init__(self, path: Path, shown: str, language: Language, data: bytes) -> None:
+        self.path, self.shown, self.language = path, shown, language
+        self.document = Document(data)
+        self.text = self.document.text
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(found.end() for found in re.finditer("\n", self.text))]
+
+    def line_at(self, offset: int) -> int:
+        return bisect_right(self._line_starts, offset)
+
+    def start_of(self, line: int) -> int:
+        return self._line_starts[line - 1] if line <= len(self._line_starts) else len(self.text)
+
+    def lines(self, first: int, last: int) -> str:
+        return self.text[self.start_of(first) : self.start_of(last + 1)].removesuffix("\n")
+
+    def parse(self) -> "SgNode":
+        """Not kept: the trees of a whole project would not fit in memory."""
+        return syntax.parse(self.language.grammar, self.text)
+
+    def mentions(self, name: str) -> Iterator["Place"]:
+        """Wherever it stands as a whole word, in code or not."""
+        joins = r"[\w$]" if self.language.family == "JavaScript" else r"\w"
+        word = re.escape(name)
+        # The word comes first so that the search can skip ahead to it.
+        for found in re.finditer(rf"{word}(?<!{joins}{word})(?!{joins})", self.text):
+            yield Place(self, found.start())
+
+    def names(self, name: str) -> "dict[Place, SgNode]":
+        """The mentions that are code, rather than part of a string or a comment."""
+        nodes = self.parse().find_all(pattern="$NAME", regex=f"^{re.escape(name)}$")
+        return {Place(self, node.range().start.index): node for node in nodes if "identifier" in node.kind()}
+
+
+@dataclass(frozen=True)
+class Place:
+    source: Source
+    offset: int
+
+    @property
+    def line(self) -> int:
+        return self.source.line_at(self.offset)
+
+    @property
+    def column(self) -> int:
+        return self.offset - self.source.start_of(self.line)
+
+    def __lt__(self, other: "Place") -> bool:
+        return (self.source.shown, self.offset) < (other.source.shown, other.offset)
+
+    def __str__(self) -> str:
+        return f"{self.source.shown}:{self.line}"
+
+
+class Sources:
+    """The readable files at or under `top` whose language is known."""
+
+    def __init__(self, project: Project, top: Path, may_read: Callable[[Path], bool]) -> None:
+        self.project, self.top, self._may_read = project, top, may_read
+        self._opened: dict[Path, Source] = {}
+
+    @cached_property
+    def _listing(self) -> listing.Listing:
+        return listing.survey(self.top, self.project) if self.top.is_dir() else listing.Listing([""], True)
+
+    @property
+    def complete(self) -> bool:
+        return self._listing.complete
+
+    def widened(self) -> "Sources":
+        """The whole project, or the whole added folder. A file opened through either is one object."""
+        root = next(
+            folder for folder in (self.project.root, *self.project.added) if self.top.is_relative_to(folder)
+        )
+        if root == self.top:
+            return self
+        whole = Sources(self.project, root, self._may_read)
+        whole._opened = self._opened
+        return whole
+
+    def holding(self, word: str, family: str = "") -> Iterator[Source]:
+        """The files that hold `word`, if only as part of a longer one."""
+        # Only decoding can tell what UTF-16 holds, or how a code page spells an accent.
+        wanted = word.encode() if word.isascii() else b""
+        for path, language, data in self._contents(family):
+            if (wanted in data or b"\0" in data[:200]) and self._may_read(path) and not is_binary(data):
+                source = self._opened.get(path) or Source(path, self.project.show(path), language, data)
+                if word in source.text:
+                    yield self._opened.setdefault(path, source)
+
+    def words(self) -> set[str]:
+        found: set[bytes] = set()
+        for _, _, data in self._contents(""):
+            found.update(data.translate(_WORDS_ONLY).split())
+        return {word.decode("utf-8", "ignore") for word in found}
+
+    def unsearched(self, family: str) -> int:
+        """How many files are forbidden, unreadable or too large. What they hold stays unknown."""
+        return sum(not self._may_read(path) or _read(path) is None for path, _ in self._files(family))
+
+    def _contents(self, family: str) -> Iterator[tuple[Path, Language, bytes]]:
+        return ((path, language, data) for path, language in self._files(family) if (data := _read(path)))
+
+    def _files(self, family: str) -> Iterator[tuple[Path, Language]]:
+        for relative in self._listing.paths:
+            language = language_of(relative or self.top.name)
+            # A link's target is listed under its own name, and must not be changed twice.
+            if (
+                language
+                and family in ("", language.family)
+                and not (path := self.top / relative).is_symlink()
+            ):
+                yield path, language
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes() if path.stat().st_size <= MAX_BYTES else None
+    except OSError:
+        return None
