@@ -1,26 +1,32 @@
-"""The one way in which a call is run: validate, judge, approve, carry out, mask, fit, log."""
+"""The one way in which a call is run: validate, judge, approve, carry out, lint, mask, fit, log."""
 
 import asyncio
 import logging
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agentcli.errors import AgentError, ToolError
 from agentcli.events import CallFinished, CallStarted, Channel
 from agentcli.messages import Call, Result
 from agentcli.policy import secrets
 from agentcli.policy.decision import Decision
-from agentcli.policy.intents import Command, Intent
+from agentcli.policy.intents import Change, Command, Intent
 from agentcli.policy.policy import Policy
 from agentcli.store.audit import Outcome
 from agentcli.tools import fitting
 from agentcli.tools.approving import Refused
 from agentcli.tools.runner import Job, Runner
+from agentcli.tools.tool import Tool
 from agentcli.tools.toolbox import Toolbox
 from agentcli.tools.workbench import Workbench
 from agentcli.workspace.shell import Shell
+
+if TYPE_CHECKING:
+    from agentcli.tools.code.linting import EditLinter
 
 _log = logging.getLogger(__name__)
 
@@ -59,16 +65,27 @@ class Dispatcher:
         """
         job, started = Job(call, bench, channel, by_user), time.monotonic()
         channel.emit(CallStarted(call, call.subject))
+        result, carried_out = None, list[Intent]()
         try:
-            result = await self._result(job, intent)
+            result = await self._result(job, intent, carried_out)
+            match carried_out:
+                case [Change(files)] if result.ok and bench.chat and bench.chat.config.settings.lint_edits:
+                    result = await self._linter.amended(result, files, bench, channel)
         except asyncio.CancelledError:
-            keep(self._close(job, job.progress.as_result(), started, "interrupted"))
+            # A change that was written stays one, though its linting was cut short.
+            keep(self._close(job, result or job.progress.as_result(), started, "interrupted"))
             raise
         result = self._close(
             job, result, started, "refused" if result.refused else "ok" if result.ok else "error"
         )
         keep(result)
         return result
+
+    @cached_property
+    def _linter(self) -> "EditLinter":
+        from agentcli.tools.code.linting import EditLinter  # its patterns take a while to compile
+
+        return EditLinter(self._policy)
 
     def _close(self, job: Job, result: Result, started: float, outcome: Outcome) -> Result:
         call, bench, seconds = job.call, job.bench, time.monotonic() - started
@@ -79,9 +96,9 @@ class Dispatcher:
         job.channel.emit(CallFinished(call, call.subject, result))
         return result
 
-    async def _result(self, job: Job, intent: Intent | None) -> Result:
+    async def _result(self, job: Job, intent: Intent | None, carried_out: list[Intent]) -> Result:
         try:
-            return await self._run(job, intent)
+            return await self._run(job, intent, carried_out)
         except Refused as refused:
             return refused.result
         except AgentError as error:
@@ -90,7 +107,7 @@ class Dispatcher:
             _log.debug("%s failed", job.call.name, exc_info=True)
             return _failure(f"{job.call.name} failed ({type(error).__name__}: {error}). Try another way.")
 
-    async def _run(self, job: Job, intent: Intent | None) -> Result:
+    async def _run(self, job: Job, intent: Intent | None, carried_out: list[Intent]) -> Result:
         call, policy, runner = job.call, self._policy, self._runner
         if call.problem:
             raise ToolError(call.problem)
@@ -112,11 +129,13 @@ class Dispatcher:
         decision = await asyncio.to_thread(policy.decide, call, made, runner.shell, by_user=job.by_user)
         if isinstance(answer := await runner.settle(job, decision, made), Result):
             return answer
+        carried_out.append(made)
         return await runner.carry_out(job, made, decision, answer)
 
     async def _intent(self, job: Job, *, consented: bool) -> Intent | Result:
         """`consented`: the person agreed to the reading of the file that the call names."""
         tool, bench = self._toolbox.find(job.call.name), job.bench
+        _check_subject(job.call, tool)
         if bench.chat and not job.by_user:
             bench.chat.load_group(tool.group)
         if consented:
@@ -124,6 +143,14 @@ class Dispatcher:
             bench = replace(bench, may_read=lambda path: path in named or job.bench.may_read(path))
         intent: Intent | Result = await asyncio.to_thread(tool, bench, **job.call.arguments)
         return intent
+
+
+def _check_subject(call: Call, tool: Tool) -> None:
+    """Rules match a call's action and subject, so an argument that the tool ignores must not pass for either."""
+    known = tool.spec.parameters.get("properties", {})
+    used = replace(call, arguments={name: value for name, value in call.arguments.items() if name in known})
+    if used.action and used.subject != call.subject:
+        raise ToolError(f"{call.name} was given a parameter that it lacks. Call it as {tool.signature}.")
 
 
 def _failure(message: str) -> Result:

@@ -31,8 +31,10 @@ class Launcher:
             **(self._shell.environment if self._variables is None else self._variables),
             **(variables or {}),
         }
+        # Windows would look for .venv/Scripts/python.exe from our own folder, not the program's.
+        program = str(self._shell.folder / argv[0]) if "/" in argv[0] else argv[0]
         self.last = await self._shell.run_program(
-            argv,
+            [program, *argv[1:]],
             timeout=self._timeout,
             on_output=self._on_output,
             variables=given,

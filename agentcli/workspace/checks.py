@@ -8,44 +8,44 @@ import shutil
 import sys
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from agentcli.workspace import listing, text
+from agentcli.errors import ToolError
+from agentcli.workspace import interpreter, listing, text
+from agentcli.workspace.checkers import CHECKERS, Checker, Language, Takes
+from agentcli.workspace.checkers import Kind as Kind
 
-Kind = Literal["build", "test", "lint", "types", "format"]
+Words = tuple[str, ...]
 
+MAX_ENTRIES = 5_000
 _MAX_BYTES = 1_000_000
-_MAX_ENTRIES = 5_000
-_NAMES: dict[Kind, tuple[str, ...]] = {  # of scripts and targets
+_NAMES: dict[Kind, Words] = {  # of scripts and targets
     "build": ("build",),
     "test": ("test", "tests"),
     "lint": ("lint",),
     "types": ("typecheck", "type-check", "types"),
-    "format": ("format", "fmt"),
+    "format": ("format:check", "format-check", "check-format", "fmt:check", "fmt-check"),
 }
+_FIXING_NAMES: dict[Kind, Words] = {"lint": ("lint:fix", "lint-fix"), "format": ("format", "fmt")}
 _NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 _PYTHON_LOCKS = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile.lock": "pipenv"}
 _PYTHON_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
-_PYTHON_TOOLS: tuple[tuple[Kind, str, tuple[str, ...]], ...] = (
-    ("lint", "ruff", ("check", ".")),
-    ("lint", "flake8", ()),
-    ("types", "mypy", (".",)),
-    ("types", "pyright", ()),
-    ("format", "black", (".",)),
-    ("format", "ruff", ("format", ".")),
-)
 _PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 
 
 @dataclass(frozen=True)
 class Check:
     kind: Kind
-    argv: tuple[str, ...]  # to run in the project's folder
-    before_arguments: tuple[str, ...] = ()
-    default_arguments: tuple[str, ...] = ()
-    first: tuple[tuple[str, ...], ...] = ()  # what must succeed before it
+    argv: Words  # to run in the project's folder; empty for one that can only fix
+    before_arguments: Words = ()
+    default_arguments: Words = ()
+    first: tuple[Words, ...] = ()  # what must succeed before it
+    fixing: Words = ()  # in place of `argv`, to mend what it finds
+    language: Language = ""
+    takes: Takes = "nothing"
+    program: str = ""  # the tool's name, unless a script chooses it
 
     def line(self, arguments: Sequence[str] = ()) -> str:
         """For the shell; each argument stays one word."""
@@ -55,31 +55,83 @@ class Check:
         return chained([*self.first, (*self.argv, *rest)])
 
 
-_BY_MANIFEST = {
-    "Cargo.toml": (
-        Check("build", ("cargo", "build")),
-        Check("test", ("cargo", "test")),
-        Check("lint", ("cargo", "clippy")),
-        Check("format", ("cargo", "fmt")),
-    ),
-    "go.mod": (
-        Check("build", ("go", "build"), default_arguments=("./...",)),
-        Check("test", ("go", "test"), default_arguments=("./...",)),
-        Check("lint", ("go", "vet"), default_arguments=("./...",)),
-        Check("format", ("go", "fmt"), default_arguments=("./...",)),
-    ),
-    "pom.xml": (Check("build", ("mvn", "compile")), Check("test", ("mvn", "test"))),
-    "gradlew": (Check("build", ("./gradlew", "assemble")), Check("test", ("./gradlew", "test"))),
-}
-
-
-def find(root: Path) -> dict[Kind, Check]:
-    """One command of each kind. What the project wrote down itself comes before a language's default."""
+def find(root: Path, python: str | None = None) -> dict[Kind, Check]:
+    """One command of each kind, which for `format` rewrites files. `python` is the setting."""
+    try:
+        runs_python = python_command(root, python)
+    except ToolError:
+        if python:
+            raise
+        runs_python = ("python3",)  # the shell will say that it is missing
     found: dict[Kind, Check] = {}
-    for finder in _FINDERS:
-        for check in finder(root):
-            found.setdefault(check.kind, check)
+    for check in every(root):
+        check = replace(check, argv=check.fixing) if check.kind == "format" else check
+        if check.argv and check.takes != "files":
+            found.setdefault(check.kind, in_python(check, runs_python))
     return {kind: found[kind] for kind in _NAMES if kind in found}
+
+
+def every(root: Path) -> Iterator[Check]:
+    """What the project wrote down itself comes before a language's default. Python's need `in_python`."""
+    for finder in _FINDERS:
+        yield from finder(root)
+
+
+def of_checker(checker: Checker, root: Path) -> Check:
+    argv, fixing = checker.looks.split(), checker.fixes.split()
+    if checker.language == "node":
+        name = f"node_modules/.bin/{checker.program}" + ".cmd" * (sys.platform == "win32")
+        if (root / name).exists():
+            argv, fixing = [name, *argv[1:]], [name, *fixing[1:]] if fixing else []
+    everything = (
+        () if checker.program == "mypy" and _mypy_knows_its_files(root) else checker.everything.split()
+    )
+    return Check(
+        checker.kind,
+        tuple(argv),
+        default_arguments=tuple(everything),
+        fixing=tuple(fixing),
+        language=checker.language,
+        takes=checker.takes,
+        program=checker.program,
+    )
+
+
+def is_configured(checker: Checker, root: Path) -> bool:
+    if checker.language == "python":
+        return _configures(root, checker.program)
+    return any(path.is_file() for pattern in checker.marks.split() for path in root.glob(pattern))
+
+
+def in_python(check: Check, python: Words) -> Check:
+    """A Python tool as a module of that interpreter; any other check as it is."""
+    if check.language != "python":
+        return check
+    fixing = (*python, "-m", *check.fixing) if check.fixing else ()
+    return replace(check, argv=(*python, "-m", *check.argv), fixing=fixing)
+
+
+def python_command(root: Path, setting: str | None, variables: interpreter.Variables = os.environ) -> Words:
+    """The project's Python in the fewest words. Its manager finds an environment that we cannot."""
+    if not setting and not interpreter.of_project(root, variables):
+        for lock, manager in _PYTHON_LOCKS.items():
+            if (root / lock).exists() and shutil.which(manager, path=variables.get("PATH")):
+                return (manager, "run", "python")
+    return (spelled(interpreter.find(root, setting, variables), root, variables),)
+
+
+def spelled(program: Path, root: Path, variables: interpreter.Variables) -> str:
+    """As a person in `root` would type it."""
+    if program.parent.is_relative_to(root):
+        return program.relative_to(root).as_posix() if program.parent != root else f"./{program.name}"
+    on_path = shutil.which(program.name, path=variables.get("PATH")) == str(program)
+    return program.name if on_path else str(program)
+
+
+def build_folder(root: Path) -> str:
+    """CMake's: one that is configured already, if there is one."""
+    caches = [*root.glob("build/CMakeCache.txt"), *sorted(root.glob("*build*/CMakeCache.txt"))]
+    return caches[0].parent.name if caches else "build"
 
 
 def chained(commands: Sequence[Sequence[str]]) -> str:
@@ -110,22 +162,32 @@ def _read(path: Path) -> str:
         return ""
 
 
-def _scripts(root: Path) -> Iterator[Check]:
+def _named(command: Callable[[str], Words]) -> Iterator[Check]:
+    """The checks among a project's scripts or targets. `command` runs one by its name, if there is one."""
     for kind, names in _NAMES.items():
-        for path in (
-            f"{d}/{name}{end}" for d in ("scripts", "script") for name in names for end in ("", ".sh")
-        ):
+        looking, fixing = (
+            next(filter(None, map(command, some)), ()) for some in (names, _FIXING_NAMES.get(kind, ()))
+        )
+        if looking or fixing:
+            yield Check(kind, looking, fixing=fixing)
+
+
+def _scripts(root: Path) -> Iterator[Check]:
+    def command(name: str) -> Words:
+        for path in (f"{folder}/{name}{end}" for folder in ("scripts", "script") for end in ("", ".sh")):
             if (root / path).is_file():
                 runs_itself = sys.platform != "win32" and os.access(root / path, os.X_OK)
-                yield Check(kind, (path,) if runs_itself else ("bash", path))
+                return (path,) if runs_itself else ("bash", path)
+        return ()
+
+    return _named(command)
 
 
 def _make(root: Path) -> Iterator[Check]:
     makefile = _read(root / "GNUmakefile") or _read(root / "Makefile") or _read(root / "makefile")
     rules = re.findall(r"^(\w[\w .-]*):(?!:?=)", makefile, re.MULTILINE)
     targets = {target for rule in rules for target in rule.split()}
-    for kind, names in _NAMES.items():
-        yield from (Check(kind, ("make", name)) for name in names if name in targets)
+    yield from _named(lambda name: ("make", name) if name in targets else ())
     if "all" in targets:
         yield Check("build", ("make", "all"))
     if "check" in targets:
@@ -140,75 +202,73 @@ def _node(root: Path) -> Iterator[Check]:
     runner = str(package.get("packageManager")).partition("@")[0]
     if runner not in ("npm", *_NODE_LOCKS.values()):
         runner = next((name for lock, name in _NODE_LOCKS.items() if (root / lock).exists()), "npm")
-    for kind, names in _NAMES.items():
-        for name in names:
-            if name in scripts and "no test specified" not in str(scripts[name]):
-                short = name == "test" and runner != "bun"  # `bun test` is bun's own runner
-                yield Check(
-                    kind, (runner, name) if short else (runner, "run", name), ("--",) * (runner == "npm")
-                )
+
+    def command(name: str) -> Words:
+        if name not in scripts or "no test specified" in str(scripts[name]):
+            return ()
+        short = name == "test" and runner != "bun"  # `bun test` is bun's own runner
+        return (runner, name) if short else (runner, "run", name)
+
+    for check in _named(command):
+        takes: Takes = "path" if check.kind == "test" else "nothing"  # the others name their own files
+        yield replace(check, before_arguments=("--",) * (runner == "npm"), language="node", takes=takes)
 
 
-def _by_manifest(root: Path) -> Iterator[Check]:
-    for name, checks in _BY_MANIFEST.items():
-        if (root / name).is_file():
-            yield from checks
+def _configured(root: Path) -> Iterator[Check]:
+    return (of_checker(checker, root) for checker in CHECKERS if is_configured(checker, root))
 
 
 def _cmake(root: Path) -> Iterator[Check]:
     if not (script := _read(root / "CMakeLists.txt")):
         return
-    caches = [*root.glob("build/CMakeCache.txt"), *sorted(root.glob("*build*/CMakeCache.txt"))]
-    folder = caches[0].parent.name if caches else "build"
+    folder = build_folder(root)
     configure, build = ("cmake", "-S", ".", "-B", folder), ("cmake", "--build", folder)
-    yield Check("build", build, first=(configure,))
+    yield Check("build", build, first=(configure,), language="cpp", program="cmake")
     if re.search(r"enable_testing|include\s*\(\s*CTest", script, re.IGNORECASE):
-        yield Check("test", ("ctest", "--test-dir", folder, "--output-on-failure"), first=(configure, build))
+        ctest = ("ctest", "--test-dir", folder, "--output-on-failure")
+        yield Check("test", ctest, first=(configure, build), language="cpp", program="ctest")
 
 
-def _python(root: Path) -> Iterator[Check]:
-    settings = "\n".join(_read(root / name) for name in _PYTHON_SETTINGS)
-
-    def configured(tool: str) -> bool:
-        own_files = (f"{dot}{tool}{end}" for dot in ("", ".") for end in (".toml", ".ini", "config.json"))
-        section = re.search(rf"^\[(tool[.:])?{tool}\b", settings, re.MULTILINE)
-        return bool(section) or any((root / name).is_file() for name in (*own_files, f".{tool}"))
-
-    python = _interpreter(root)
-    tests = [path for path in listing.survey(root, limit=_MAX_ENTRIES).paths if _PYTHON_TEST.search(path)]
-    wants_pytest = configured("pytest") or "pytest" in settings or (root / "conftest.py").exists()
+def _python_tests(root: Path) -> Iterator[Check]:
+    tests = [path for path in listing.survey(root, limit=MAX_ENTRIES).paths if _PYTHON_TEST.search(path)]
+    configured = _configures(root, "pytest")
+    wants_pytest = configured or "pytest" in _python_settings(root) or (root / "conftest.py").exists()
     if tests and not wants_pytest and all(_is_unittest(_read(root / path)) for path in tests[:20]):
         folder = tests[0].rpartition("/")[0]
         hidden = folder and not (root / folder / "__init__.py").exists()  # discovery enters only packages
-        yield Check("test", (*python, "-m", "unittest", *(("discover", "-s", folder) if hidden else ())))
-    elif tests or configured("pytest"):
-        yield Check("test", (*python, "-m", "pytest", "-q"))
-    for kind, tool, arguments in _PYTHON_TOOLS:
-        if configured(tool):
-            yield Check(kind, (*python, "-m", tool, *arguments))
+        argv = ("unittest", *(("discover", "-s", folder) if hidden else ()))
+        yield Check("test", argv, language="python", takes="path", program="unittest")
+    elif tests or configured:
+        yield PYTEST
+
+
+def _python_settings(root: Path) -> str:
+    return "\n".join(_read(root / name) for name in _PYTHON_SETTINGS)
+
+
+def _configures(root: Path, tool: str) -> bool:
+    ends = (".toml", ".ini", "config.json", "rc")
+    own_files = (f".{tool}", *(f"{dot}{tool}{end}" for dot in ("", ".") for end in ends))
+    section = re.search(rf"^\[(tool[.:])?{tool}\b", _python_settings(root), re.MULTILINE)
+    return bool(section) or any((root / name).is_file() for name in own_files)
+
+
+def _mypy_knows_its_files(root: Path) -> bool:
+    settings = "\n".join((_python_settings(root), _read(root / "mypy.ini"), _read(root / ".mypy.ini")))
+    section = re.search(r"^\[(?:tool\.)?mypy\].*((?:\n(?!\[).*)*)", settings, re.MULTILINE)
+    return bool(section and re.search(r"^(files|packages|modules) *=", section[1], re.MULTILINE))
 
 
 def _is_unittest(source: str) -> bool:
     return "TestCase" in source and not re.search(r"pytest|^(async )?def test", source, re.MULTILINE)
 
 
-def _interpreter(root: Path) -> tuple[str, ...]:
-    """The project's Python. Ours has our packages, not the project's."""
-    for folder in (".venv", "venv", "env"):
-        for program in ("bin/python", "Scripts/python.exe"):
-            if (root / folder / program).exists():
-                return (f"{folder}/{program}",)
-    for lock, manager in _PYTHON_LOCKS.items():
-        if (root / lock).exists() and shutil.which(manager):
-            return (manager, "run", "python")
-    return ("python" if shutil.which("python") else "python3",)
-
-
+PYTEST = Check("test", ("pytest", "-q"), language="python", takes="path", program="pytest")
 _FINDERS: tuple[Callable[[Path], Iterator[Check]], ...] = (
     _scripts,
     _make,
     _node,
-    _by_manifest,
+    _configured,
     _cmake,
-    _python,
+    _python_tests,
 )

@@ -1,0 +1,201 @@
+"""After a change, the errors that it brought, by the project's fast linter.
+
+Nobody is asked first. So a program or a setting that could be the project's own code runs only in a sandbox
+where the project is read-only, or, where there is no sandbox, in a project that the user trusts.
+"""
+
+import asyncio
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from agentcli.errors import ToolError
+from agentcli.events import Channel, Notice
+from agentcli.messages import Result
+from agentcli.policy.policy import Policy
+from agentcli.tools.code.findings import Finding, Reader
+from agentcli.tools.code.programs import counted
+from agentcli.tools.core.commands import as_on_screen
+from agentcli.tools.launching import Launcher, launcher
+from agentcli.tools.workbench import Workbench
+from agentcli.workspace import checkers, checks, interpreter
+from agentcli.workspace.changes import FileChange
+from agentcli.workspace.text import decode
+
+SECONDS = 5.0  # for each linter, over all the files of a change
+MAX_FILES = 10
+MAX_BYTES = 500_000
+_SHOWN = 5
+_SYNTAX = re.compile(r"invalid-syntax|SyntaxError|Parsing error")
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Linter:
+    program: str
+    options: str  # before the name of the file whose text comes on standard input
+    settings_are_code: bool = False
+
+
+_RUFF = (
+    "check --quiet --no-cache --no-fix --no-fix-only --force-exclude --output-format=concise --stdin-filename"
+)
+_LINTERS = {
+    "python": Linter("ruff", _RUFF),
+    "node": Linter("eslint", "--quiet --no-color --stdin --stdin-filename", settings_are_code=True),
+}
+_VARIABLES = {"NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+class _TooSlow(Exception):
+    pass
+
+
+class EditLinter:
+    """One for a chat, since a linter that was too slow once is not run again."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._too_slow: set[Linter] = set()
+
+    async def amended(
+        self, result: Result, files: Sequence[FileChange], bench: Workbench, channel: Channel
+    ) -> Result:
+        """Whatever goes wrong here, the change stands and is reported as made."""
+        found: list[Finding] = []
+        for (linter, folder), changed in _grouped(files, bench).items():
+            try:
+                found += [] if linter in self._too_slow else await self._new(linter, folder, changed, bench)
+            except _TooSlow:
+                self._too_slow.add(linter)
+                channel.emit(
+                    Notice(f"{linter.program} took over {SECONDS:g} s, so edits go unlinted in this chat.")
+                )
+            except Exception:
+                _log.debug("%s failed after an edit", linter.program, exc_info=True)
+        if "syntax error" in result.summary:  # that has been said
+            found = [one for one in found if not _SYNTAX.search(one.message)]
+        if not found:
+            return result
+        more = [f"… and {len(found) - _SHOWN} more."] * (len(found) > _SHOWN)
+        heading = counted(len(found), "new lint error")
+        text = "\n".join([result.text, f"{heading}:", *map(str, found[:_SHOWN]), *more])
+        return replace(result, text=text, summary=", ".join(filter(None, (result.summary, heading))))
+
+    async def _new(
+        self, linter: Linter, folder: Path, files: list[FileChange], bench: Workbench
+    ) -> list[Finding]:
+        chosen = await asyncio.to_thread(self._choose, linter, folder, bench)
+        if chosen is None:
+            return []
+        program, sandboxed = chosen
+        shell, sandbox = bench.session.shell, self._policy.sandbox
+        variables = {name: value for name, value in shell.original.items() if name != "RUFF_OUTPUT_FILE"}
+        with ExitStack() as held:
+            cell = None
+            if sandboxed:
+                limits = await asyncio.to_thread(sandbox.survey)
+                read_only = replace(limits, read_only=limits.writable, never_made=[])
+                cell = held.enter_context(sandbox.cell(folder, read_only))
+            # A version manager's shim would let a file in the working folder choose the program.
+            start = folder if sandboxed or bench.session.config.settings.trust else Path(folder.anchor)
+            launch = held.enter_context(
+                launcher(shell.at(start), SECONDS, lambda text: None, variables, cell)
+            )
+            found = []
+            for file in files:
+                argv = [str(program), *linter.options.split(), str(file.path)]
+                before, after = decode(file.before or b""), decode(file.after or b"")
+                if now := await _lint(launch, argv, after, bench, start):
+                    earlier = await _lint(launch, argv, before, bench, start) if before else []
+                    found += _introduced(earlier, before, now, after)
+        return found
+
+    def _choose(self, linter: Linter, folder: Path, bench: Workbench) -> tuple[Path, bool] | None:
+        """The program, and whether it runs in the sandbox."""
+        sandbox, project = self._policy.sandbox, bench.project
+        for program in _installed(linter, folder, bench):
+            spellings = (program, program.parent.resolve(), program.resolve())
+            if not linter.settings_are_code and not any(map(project.contains, spellings)):
+                return program, False
+            # Only auto mode agrees to the project's code reaching the network unasked.
+            agreed = bench.session.config.settings.trust or self._policy.mode == "auto" or not sandbox.network
+            if agreed and not sandbox.problem():
+                return program, True
+            if bench.session.config.settings.trust:
+                return program, False
+        return None
+
+
+def _grouped(files: Sequence[FileChange], bench: Workbench) -> dict[tuple[Linter, Path], list[FileChange]]:
+    """By linter, and by the nearest folder that sets it up."""
+    moved = {file.before for file in files if file.after is None}
+    sources = (
+        (file, linter)
+        for file in files
+        if file.after and len(file.after) <= MAX_BYTES and file.after not in (file.before, *moved)
+        if (linter := _LINTERS.get(checkers.language_of(file.path.name)))
+    )
+    groups: dict[tuple[Linter, Path], list[FileChange]] = {}
+    for file, linter in list(sources)[:MAX_FILES]:
+        checker = next(one for one in checkers.CHECKERS if one.program == linter.program)
+        above = filter(bench.project.contains, file.path.parents)
+        with suppress(OSError):
+            if folder := next((one for one in above if checks.is_configured(checker, one)), None):
+                groups.setdefault((linter, folder), []).append(file)
+    return groups
+
+
+def _installed(linter: Linter, folder: Path, bench: Workbench) -> Iterator[Path]:
+    """The version that the project pins, then those on PATH."""
+    root, variables = bench.project.root, bench.session.shell.original
+    places = [one / "node_modules/.bin" for one in (folder, *folder.parents) if bench.project.contains(one)]
+    with suppress(ToolError):
+        python = interpreter.find(root, bench.session.config.settings.python, variables)
+        places += [python.parent, python.parent / "Scripts"] if interpreter.environment_of(python) else []
+    places += [Path(place) for place in os.get_exec_path(variables) if Path(place).is_absolute()]
+    ends = (".exe", ".cmd") if os.name == "nt" else ("",)
+    programs = (place / f"{linter.program}{end}" for place in places for end in ends)
+    return (program for program in programs if os.access(program, os.X_OK) and program.is_file())
+
+
+async def _lint(
+    launch: Launcher, argv: list[str], text: str, bench: Workbench, folder: Path
+) -> list[Finding]:
+    finished = await launch(argv, variables=_VARIABLES, input=text.encode("utf-8", "replace"))
+    if finished.timed_out:
+        raise _TooSlow
+    return Reader(as_on_screen(finished.output), bench.project, folder).diagnostics()
+
+
+def _introduced(earlier: list[Finding], before: str, now: list[Finding], after: str) -> list[Finding]:
+    """Lines move, so an error is known by its words, and among its like by its line's text."""
+
+    def wording(finding: Finding) -> str:
+        return re.sub(r"(?<= )\(?\d+", "", finding.message)  # "from line 3", "too long (91 > 88)"
+
+    def text_of(finding: Finding, lines: list[str]) -> str:
+        return "".join(lines[finding.line - 1 : finding.line]).strip()
+
+    old_lines, new_lines = before.split("\n"), after.split("\n")
+    if any(_SYNTAX.search(one.message) for one in earlier):  # it hid the file's other errors
+        unchanged = set(map(str.strip, old_lines))
+        return [one for one in now if text_of(one, new_lines) not in unchanged]
+    in_place = Counter((wording(one), text_of(one, old_lines)) for one in earlier)
+    elsewhere = []
+    for one in now:
+        if in_place[key := (wording(one), text_of(one, new_lines))]:
+            in_place[key] -= 1
+        else:
+            elsewhere.append(one)
+    on_edited_lines = Counter(words for words, _ in in_place.elements())
+    new = []
+    for one in elsewhere:
+        on_edited_lines[wording(one)] -= 1
+        new += [one] * (on_edited_lines[wording(one)] < 0)
+    return new
