@@ -8,6 +8,7 @@ from functools import partial
 
 from agentcli.events import Answer, Approval, CallOutput, Channel, Notice, Progress
 from agentcli.messages import Call, Result
+from agentcli.policy import job_input
 from agentcli.policy.decision import Decision
 from agentcli.policy.fetching import Fetch
 from agentcli.policy.intents import Act, Change, Command, Deed, Intent, Programs, Read
@@ -15,6 +16,7 @@ from agentcli.policy.policy import Policy
 from agentcli.tools.approving import Approver, diff, refusal
 from agentcli.tools.core.commands import as_on_screen, report
 from agentcli.tools.gate import Gatekeeper
+from agentcli.tools.jobs.starting import first_news
 from agentcli.tools.launching import launcher
 from agentcli.tools.workbench import Workbench
 from agentcli.workspace import changes
@@ -62,6 +64,12 @@ class Runner:
 
     async def settle(self, job: Job, decision: Decision, intent: Intent | Approval | None) -> Answer | Result:
         """Every decision passes here: the screening, the intent's, and any about leaving the sandbox."""
+        if isinstance(intent, job_input.Input):
+            decision = await asyncio.to_thread(
+                job_input.decide, decision, self._policy, job.call, intent, self.shell
+            )
+            why = f" ({decision.reason})" if decision.reason else ""
+            intent = replace(intent.approval, title=f"{intent.approval.title.removesuffix('?')}{why}?")
         job.decisions.append(decision.verdict + (f" ({decision.reason})" if decision.reason else ""))
         answer = await self._approver.settle(decision, intent, job.bench.project, job.channel)
         if decision.verdict == "ask":
@@ -101,8 +109,13 @@ class Runner:
                 return await self._in_sandbox(job, command)
             return (await self._execute(job, command, variables=decision.variables))[0]
 
-        # What the user ran is their own work.
-        result = await self._recorded(job, run, not (decision.read_only or job.by_user))
+        with ExitStack() as around:
+            if command.background and decision.sandboxed:
+                # A job's cell outlasts the snapshot, which must not take the cell's stand-ins for the job's work.
+                sandbox = self._policy.sandbox
+                around.enter_context(sandbox.cell(self.shell.folder, await asyncio.to_thread(sandbox.survey)))
+            # What the user ran is their own work.
+            result = await self._recorded(job, run, not (decision.read_only or job.by_user))
         return replace(result, acted=result.ok and not decision.read_only)
 
     async def _recorded(self, job: Job, work: Callable[[], Awaitable[Result]], watched: bool) -> Result:
@@ -137,8 +150,10 @@ class Runner:
         sandbox, shell = self._policy.sandbox, self.shell
         limits = await asyncio.to_thread(sandbox.survey)
         before = shell.folder, dict(shell.environment)
-        with sandbox.cell(command.folder if isinstance(command, Programs) else shell.folder, limits) as cell:
-            result, finished = await self._execute(job, command, cell=cell)
+        with ExitStack() as held:
+            folder = command.folder if isinstance(command, Programs) else shell.folder
+            cell = held.enter_context(sandbox.cell(folder, limits))
+            result, finished = await self._execute(job, command, cell=cell, held=held)
         if finished is None or not sandbox.stopped(finished):
             return result
         shell.folder, shell.environment = before  # a second run must start where the first did
@@ -155,8 +170,9 @@ class Runner:
         *,
         variables: Mapping[str, str] | None = None,
         cell: Cell | None = None,
+        held: ExitStack | None = None,
     ) -> tuple[Result, Finished | None]:
-        """The result, and how the last process ended."""
+        """The result, and how the last process ended. `held` keeps the cell open, and goes with a background job."""
 
         def on_output(text: str) -> None:
             job.progress.output = (job.progress.output + text)[-_KEPT_OUTPUT:]
@@ -167,6 +183,12 @@ class Runner:
                 self.shell.at(command.folder), command.timeout, on_output, variables, cell
             ) as launch:
                 return await command.perform(launch), launch.last
+        if command.background:
+            job.bench.session.load_group("jobs")  # it refuses if they are switched off
+            started = self.shell.start_job(
+                command.text, variables=variables, cell=cell, held=held or ExitStack()
+            )
+            return await first_news(started, on_output)
         finished = await self.shell.run(
             command.text, timeout=command.timeout, on_output=on_output, variables=variables, cell=cell
         )

@@ -48,7 +48,7 @@ else:
         os.killpg(group, signal.SIGKILL)
 
 
-def kill_trees(leaders: Sequence[Leader]) -> None:
+def kill_trees(leaders: Sequence[Leader], grace: float = _GRACE) -> None:
     import psutil
 
     # The id of a leader that has ended may by now be a stranger's.
@@ -60,7 +60,7 @@ def kill_trees(leaders: Sequence[Leader]) -> None:
     for member in members:
         with suppress(psutil.Error):
             member.terminate()
-    deadline = time.monotonic() + _GRACE
+    deadline = time.monotonic() + grace
     while any(map(_is_alive, members)) and time.monotonic() < deadline:
         time.sleep(0.004)
     for group in groups:

@@ -8,7 +8,7 @@ import tempfile
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from agentcli.errors import ToolError
 from agentcli.workspace import process, sandbox_bubblewrap, sandbox_limits, sandbox_seatbelt
 from agentcli.workspace.process import Finished
 from agentcli.workspace.project import Project
+from agentcli.workspace.sandbox_guards import Guards
 from agentcli.workspace.sandbox_limits import Fence, Limits
 from agentcli.workspace.shell_dialects import find_env
 
@@ -39,6 +40,8 @@ class Cell:
     limits: Limits
     scratch: Path
     temporary: Path  # where the command finds `scratch`
+    own_network: bool = False  # its loopback address is not the machine's
+    guards: Guards = field(default_factory=Guards)
 
     @property
     def variables(self) -> dict[str, str]:
@@ -76,6 +79,7 @@ class Sandbox:
             if self.name == "Seatbelt":
                 temporary = self._scratch
                 options = sandbox_seatbelt.options(limits, self._scratch, network=self.network)
+                own_network, guards = False, Guards()  # its rules name paths, so they hold whatever is there
             else:
                 temporary = sandbox_bubblewrap.TEMPORARY
                 try:
@@ -83,7 +87,8 @@ class Sandbox:
                 except OSError as error:
                     raise ToolError(f"the sandbox could not be set up: {error}. Tell the user.") from None
                 options = sandbox_bubblewrap.options(limits, self._scratch, folder, network=self.network)
-            yield Cell([self._program, *options], limits, self._scratch, temporary)
+                own_network, guards = not self.network, sandbox_bubblewrap.guards(limits)
+            yield Cell([self._program, *options], limits, self._scratch, temporary, own_network, guards)
 
     def stopped(self, finished: Finished) -> bool:
         """Whether a command seems to have failed for something that the sandbox withholds."""

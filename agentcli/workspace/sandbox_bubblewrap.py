@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from agentcli.workspace.sandbox_guards import Guards
 from agentcli.workspace.sandbox_limits import Limits
 
 TEMPORARY = Path("/tmp")
@@ -45,14 +46,22 @@ def prepared(limits: Limits, scratch: Path) -> Iterator[None]:
         for path in dict.fromkeys(limits.read_only):
             _stand_in(path, afterwards)
         # A link cannot be mounted on, so it is put back. No sandboxed process outlives its command.
-        for path in (*limits.read_only, *limits.hidden):
-            if path.is_symlink():
-                afterwards.callback(_restore, path, path.readlink())
+        for path in _links(limits):
+            afterwards.callback(_restore, path, path.readlink())
         for path in limits.never_made:
             afterwards.callback(_restore, path, None)
         for top in limits.writable:
             _clear_the_way(top, scratch)
         yield
+
+
+def guards(limits: Limits) -> Guards:
+    mounted = (path for path, kind in _mounts(limits) if kind != "--bind")
+    return Guards(mounted, [*_links(limits), *limits.never_made])
+
+
+def _links(limits: Limits) -> list[Path]:
+    return [path for path in (*limits.read_only, *limits.hidden) if path.is_symlink()]
 
 
 def _mounts(limits: Limits) -> list[tuple[Path, str]]:

@@ -5,14 +5,18 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from agentcli.errors import ToolError
 from agentcli.workspace import process
-from agentcli.workspace.process import Child, Finished
+from agentcli.workspace.job_process import ProcessJob
+from agentcli.workspace.jobs import Jobs, stop_together
+from agentcli.workspace.keeper import Keeper
+from agentcli.workspace.process import PIPE, STDOUT, Child, Finished
 from agentcli.workspace.process_tree import MARK, kill_trees
 from agentcli.workspace.sandbox import Cell
-from agentcli.workspace.shell_dialects import find_env, find_shell, launch
+from agentcli.workspace.shell_dialects import COMMAND, find_env, find_shell, job_argv, launch
 
 # Nobody is there to answer, so whatever would ask must go on or fail at once.
 _UNATTENDED = {
@@ -41,6 +45,8 @@ class Shell:
         self.environment = dict(self.original)
         self.vetted = dict(self.original)  # without what was exported in a sandbox, where nobody is asked
         self.program = find_shell()
+        self.jobs = Jobs()
+        self._keeper = Keeper()
         self._children: list[Child] = []
 
     async def run(
@@ -53,18 +59,12 @@ class Shell:
         cell: Cell | None = None,
     ) -> Finished:
         """Run a command line, with other `variables` than the shell's own or in a sandbox's `cell`."""
-        if self._leave_vanished_folder():
-            # It was written for that folder: `rm -r *` must not fall on the project instead.
-            raise ToolError(
-                "the working folder is gone, so nothing ran. "
-                "Commands now run in the project folder: send it again if it belongs there."
-            )
-        given = dict(self.environment if variables is None else variables) | (cell.variables if cell else {})
+        self._check_folder()
+        given = self._given(variables, cell)
         with launch(self.program, text) as start:
             try:
                 finished = await process.run(
-                    # The sandbox's own program must not meet an LD_PRELOAD that a command exported.
-                    [*cell.argv, *_setting(self.original, given), *start.argv] if cell else start.argv,
+                    self._within(cell, given, start.argv),
                     cwd=self.folder,
                     env=(self.original if cell else given) | start.variables,
                     stdin=start.stdin,
@@ -91,7 +91,7 @@ class Shell:
         input: bytes = b"",
     ) -> Finished:
         """Like `run`, but with no shell between, so nothing is carried over to the next command."""
-        given = dict(variables) | (cell.variables if cell else {})
+        given = self._given(variables, cell)
         argv = [
             shutil.which(argv[0], path=given.get("PATH")) or argv[0],
             *argv[1:],
@@ -101,7 +101,7 @@ class Shell:
             stdin.seek(0)
             try:
                 return await process.run(
-                    [*cell.argv, *_setting(self.original, given), *argv] if cell else argv,
+                    self._within(cell, given, argv),
                     cwd=self.folder,
                     env=self.original if cell else given,
                     stdin=stdin,
@@ -111,6 +111,31 @@ class Shell:
                 )
             except process.StartError as error:
                 raise ToolError(str(error)) from None
+
+    def start_job(
+        self, text: str, *, variables: Mapping[str, str] | None, cell: Cell | None, held: ExitStack
+    ) -> ProcessJob:
+        """Start a command line and leave it running. The job takes over what is `held`, such as its cell.
+
+        Call it on the event loop: bubblewrap dies with the thread that started it.
+        """
+        self._check_folder()
+        given = self._given(variables, cell)
+
+        def start() -> ProcessJob:
+            child = process.spawn(
+                self._within(cell, given, job_argv(self.program)),
+                cwd=self.folder,
+                env=(self.original if cell else given) | {COMMAND: text},
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=STDOUT,
+            )
+            self._children.append(child)
+            self._keeper.keep(child)
+            return ProcessJob(text, self.folder, child, cell, held.pop_all())
+
+        return self.jobs.start(start)
 
     def at(self, folder: Path) -> "Shell":
         """The same shell, seen from another folder."""
@@ -127,10 +152,27 @@ class Shell:
         return _differing(self.vetted, self.environment)
 
     def close(self) -> None:
-        """End whatever commands left running."""
+        """End the jobs, and whatever commands left running."""
+        stop_together(self.jobs.running)
         if self._children:
             kill_trees(self._children)
             self._children.clear()
+        self._keeper.dismiss()
+
+    def _given(self, variables: Mapping[str, str] | None, cell: Cell | None) -> dict[str, str]:
+        return dict(self.environment if variables is None else variables) | (cell.variables if cell else {})
+
+    def _within(self, cell: Cell | None, given: Mapping[str, str], argv: Sequence[str]) -> Sequence[str]:
+        """The sandbox's own program must not meet an LD_PRELOAD that a command exported."""
+        return [*cell.argv, *_setting(self.original, given), *argv] if cell else argv
+
+    def _check_folder(self) -> None:
+        if self._leave_vanished_folder():
+            # It was written for that folder: `rm -r *` must not fall on the project instead.
+            raise ToolError(
+                "the working folder is gone, so nothing ran. "
+                "Commands now run in the project folder: send it again if it belongs there."
+            )
 
     def _adopt(self, state: str, given: Mapping[str, str], cell: Cell | None) -> None:
         """There is no state after `exec` or a kill, and then all stays as it was."""

@@ -34,6 +34,9 @@ eval "$__command";
 exit "$__code"
 """.replace("\n", " ")
 
+# A job keeps its standard input, hands back no state, and lasts as long as what it started with `&`.
+_POSIX_JOB = f'__command=${COMMAND}; unset {COMMAND}; eval "$__command"; __code=$?; wait; exit "$__code"'
+
 _POWERSHELL = f"""
 [Console]::OutputEncoding = $OutputEncoding = [Text.UTF8Encoding]::new($false)
 $ProgressPreference = 'SilentlyContinue'
@@ -43,7 +46,7 @@ try {{ . ([ScriptBlock]::Create($__command + [char]10 + '$__ok = $?')) | Out-Def
 catch {{ [Console]::Error.WriteLine($_); $__ok = $false }}
 finally {{
     $__fields = @($PWD.ProviderPath + [char]10) + @(Get-ChildItem env: | % {{ $_.Name + '=' + $_.Value }})
-    [IO.File]::WriteAllText($__state, ($__fields + '' + '') -join [char]0)
+    if ($__state) {{ [IO.File]::WriteAllText($__state, ($__fields + '' + '') -join [char]0) }}
 }}
 if ($__ok) {{ exit 0 }} elseif ($LASTEXITCODE) {{ exit $LASTEXITCODE }} else {{ exit 1 }}
 """
@@ -71,6 +74,17 @@ def find_env() -> str:
     return shutil.which("env", path=os.defpath) or "/usr/bin/env"
 
 
+def job_argv(program: str) -> list[str]:
+    """It runs the command that it finds in the variable `COMMAND`."""
+    if is_powershell(program):
+        return _powershell_argv(program)
+    return [program, "-c", _POSIX_JOB, Path(program).stem.lower()]
+
+
+def _powershell_argv(program: str) -> list[str]:
+    return [program, "-NoProfile", "-NonInteractive", "-Command", _POWERSHELL]
+
+
 @contextmanager
 def launch(program: str, command: str) -> Iterator[Launch]:
     name = Path(program).stem.lower()
@@ -78,7 +92,7 @@ def launch(program: str, command: str) -> Iterator[Launch]:
         with TemporaryDirectory(ignore_cleanup_errors=True) as private:
             path = Path(private) / "state"
             path.touch()
-            argv = [program, "-NoProfile", "-NonInteractive", "-Command", _POWERSHELL]
+            argv = _powershell_argv(program)
             with path.open("rb") as written:
                 yield Launch(argv, written, variables={COMMAND: command, _STATE_FILE: str(path)})
         return

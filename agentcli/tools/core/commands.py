@@ -19,20 +19,29 @@ _ESCAPE = re.compile(
     r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # titles and links
     r"|\x1b[ -/]*[0-~]"
 )
+_LAST_AMPERSAND = re.compile(r"(?<=[^\s\\&]) ?&\s*\Z")
 _LINE_START = re.compile(r"\x1b\[[01]?G")  # npm's way to write a carriage return
 _CONTROL = re.compile(r"[^\n]\x08|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 @tool(group="core")
-def run_command(bench: Workbench, command: str, timeout: int | None = None) -> Command:
+def run_command(
+    bench: Workbench, command: str, timeout: int | None = None, background: bool = False
+) -> Command:
     """Run a shell command. cd and exports persist. timeout is in seconds."""
     if not command.strip():
         raise ToolError("the command is empty. Give the line to run.")
     if "\0" in command:
         raise ToolError("a command cannot contain a NUL character. Write it as \\0 for printf.")
-    if timeout is None or timeout <= 0:
-        return Command(command, bench.command_timeout)
-    return Command(command, min(timeout, max(MAX_TIMEOUT, bench.command_timeout)))
+    if background:  # an `&` as well would cost the job its input and its exit code
+        command = _LAST_AMPERSAND.sub("", command)
+    return Command(command, time_allowed(bench, timeout), background)
+
+
+def time_allowed(bench: Workbench, asked: int | None) -> float:
+    if asked is None or asked <= 0:
+        return bench.command_timeout
+    return min(asked, max(MAX_TIMEOUT, bench.command_timeout))
 
 
 def report(finished: Finished, shell: Shell) -> Result:
@@ -40,9 +49,10 @@ def report(finished: Finished, shell: Shell) -> Result:
     count = output.count("\n") + bool(output)
     if finished.timed_out:
         summary = f"timed out after {finished.seconds:.0f} s"
-        lines = [f"Error: {summary} and was stopped. If it needs longer, pass a larger timeout.", output]
+        advice = "For a server, pass background=true. If it needs longer, pass a larger timeout."
+        lines = [f"Error: {summary} and was stopped. {advice}", output]
     elif finished.exit_code:
-        summary = _ending(finished.exit_code)
+        summary = ending(finished.exit_code)
         lines = [f"Error: {summary}", output]
     else:
         summary = f"{count:,} line{'s' * (count != 1)}" if output else "no output"
@@ -54,7 +64,7 @@ def report(finished: Finished, shell: Shell) -> Result:
     return Result("\n".join(filter(None, lines)), ok=finished.ok, summary=summary)
 
 
-def _ending(exit_code: int) -> str:
+def ending(exit_code: int) -> str:
     if -exit_code in set(signal.Signals):
         return f"exit code {128 - exit_code} ({signal.Signals(-exit_code).name})"  # as a shell counts
     return f"exit code {exit_code}"

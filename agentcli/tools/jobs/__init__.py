@@ -1,0 +1,1 @@
+"""The jobs group: commands in the background, and watches on files."""
