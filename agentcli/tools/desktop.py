@@ -1,0 +1,157 @@
+"""The user's desktop: the clipboard, their own programs, and notifications."""
+
+import asyncio
+import os
+import platform
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from agentcli.errors import ToolError
+from agentcli.events import Answer, Approval, Channel
+from agentcli.messages import Result
+from agentcli.policy import secrets
+from agentcli.policy.intents import Deed
+from agentcli.tools.core.scope import counted
+from agentcli.tools.tool import tool
+from agentcli.tools.workbench import Workbench
+from agentcli.workspace import clipboard, desktop_programs, openable
+
+_LONGEST_NOTIFICATION = 250  # Windows takes no more than 255
+_NEEDED = {"copy": "what to copy", "open": "a path, a URL or HTML", "notify": "the message"}
+
+
+@tool(group="desktop")
+def desktop(
+    bench: Workbench, action: Literal["copy", "paste", "open", "notify", "terminal", "info"], text: str = ""
+) -> Deed | Result:
+    """The user's desktop. copy text to the clipboard; paste reads it; open shows a path, URL or HTML;
+    notify shows text; terminal opens one in a folder; info describes the machine."""
+    if action in _NEEDED and not text.strip():
+        raise ToolError(f"{action} needs text: {_NEEDED[action]}.")
+    if "\0" in text:
+        raise ToolError("text cannot contain a NUL character.")
+    if action == "copy" and secrets.has_mask(text):
+        raise ToolError("this text holds a masked secret, not the real one. Ask the user to copy it.")
+    return _ACTIONS[action](bench, text)
+
+
+def _copy(bench: Workbench, text: str) -> Deed:
+    asking = Approval("Put this on the clipboard?", text, rule="desktop(copy)")
+    return _deed(asking, lambda: _said(clipboard.copy(text, bench.project)))
+
+
+def _paste(bench: Workbench, text: str) -> Deed:
+    program = desktop_programs.find("paste", bench.project)
+
+    def paste() -> Result:
+        held = clipboard.paste(program)
+        return Result(held or "The clipboard holds no text.", summary=counted(len(held), "character"))
+
+    return _deed(Approval("Let the model read the clipboard?"), paste, changes_nothing=True)
+
+
+def _open(bench: Workbench, text: str) -> Deed:
+    if (text := text.strip()).startswith("<"):
+        return _preview(bench, text)
+    target = openable.target(text, bench.project)
+    shown = bench.project.show(target) if isinstance(target, Path) else target
+    if isinstance(target, Path) and not bench.may_read(target):
+        raise ToolError(f"{shown} may not be read, so it cannot be opened. Ask the user to open it.")
+    program = desktop_programs.find("open", bench.project)
+
+    def start() -> Result:
+        if openable.target(text, bench.project) != target:  # a job can swap a file while the question waits
+            raise ToolError(f"{shown} was replaced meanwhile, so it was not opened. Try again.")
+        program.start(str(target))
+        return _said(f"Opened {shown} for the user.")
+
+    return _deed(Approval("Open this on your desktop?", shown), start)
+
+
+def _preview(bench: Workbench, page: str) -> Deed:
+    program = desktop_programs.find("open", bench.project)
+
+    def start() -> Result:
+        program.start(str(openable.save_preview(page, bench.session.config.folders.cache / "previews")))
+        return _said("Opened the page in the user's browser.")
+
+    return _deed(Approval("Show this page in your browser, which will run its scripts?", page), start)
+
+
+def _notify(bench: Workbench, text: str) -> Deed:
+    if len(text) > _LONGEST_NOTIFICATION:
+        text = text[: _LONGEST_NOTIFICATION - 1] + "…"
+    program = desktop_programs.find("notify", bench.project)
+
+    def start() -> Result:
+        program.start(text)
+        return _said("Notified the user.")
+
+    return _deed(
+        Approval("Show this notification?", text, rule="desktop(notify)"), start, changes_nothing=True
+    )
+
+
+def _terminal(bench: Workbench, text: str) -> Deed:
+    folder = openable.local(text.strip(), bench.project) if text.strip() else bench.session.shell.folder
+    if not os.path.isdir(folder) or openable.is_bundle(folder):  # noqa: PTH112
+        raise ToolError("text must be a folder, or left out. To run a command, use run_command.")
+    program, shown = desktop_programs.find("terminal", bench.project), bench.project.show(folder)
+
+    def start() -> Result:
+        program.start(str(folder), folder)
+        return _said(f"Opened a terminal for the user in {'the project folder' if shown == '.' else shown}.")
+
+    return _deed(Approval("Open a terminal here?", str(folder), rule="desktop(terminal)"), start)
+
+
+def _info(bench: Workbench, text: str) -> Result:
+    import psutil
+
+    memory, system = psutil.virtual_memory(), _system()
+    lines = [
+        f"{system}, {platform.machine()}, {counted(os.cpu_count() or 1, 'CPU')}",
+        f"Memory: {memory.available / 2**30:.1f} of {memory.total / 2**30:.1f} GiB free",
+        f"Disk: {shutil.disk_usage(bench.project.root).free / 2**30:.1f} GiB free",
+        f"Shell: {Path(bench.session.shell.program).stem}",
+    ]
+    lacking: dict[str, list[str]] = {}
+    for action in desktop_programs.PROGRAMS[desktop_programs.PLATFORM]:
+        try:
+            desktop_programs.find(action, bench.project)
+        except ToolError as error:
+            lacking.setdefault(str(error), []).append(action)
+    lines += [f"No {', '.join(actions)}: {why}" for why, actions in lacking.items()]
+    return Result("\n".join(lines), summary=system)
+
+
+def _system() -> str:
+    with suppress(OSError):
+        return platform.freedesktop_os_release()["PRETTY_NAME"]
+    mac = platform.mac_ver()[0]
+    return f"macOS {mac}" if mac else f"{platform.system()} {platform.release()}"
+
+
+def _deed(approval: Approval, work: Callable[[], Result], *, changes_nothing: bool = False) -> Deed:
+    async def perform(answer: Answer, channel: Channel) -> Result:
+        return await asyncio.to_thread(work)
+
+    return Deed(replace(approval, for_model=True), perform, changes_nothing=changes_nothing)
+
+
+def _said(text: str) -> Result:
+    return Result(text, summary=text.removesuffix("."), acted=True)
+
+
+_ACTIONS: dict[str, Callable[[Workbench, str], Deed | Result]] = {
+    "copy": _copy,
+    "paste": _paste,
+    "open": _open,
+    "notify": _notify,
+    "terminal": _terminal,
+    "info": _info,
+}
