@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from agentcli.connect import lms, picking
+from agentcli.connect import guests, lms, picking
 from agentcli.errors import ServerError, UsageError
 from agentcli.events import Approval, Channel, Notice, Progress
 from agentcli.model.address import Address
@@ -14,7 +14,7 @@ from agentcli.model.api import Api
 from agentcli.model.client import Model
 from agentcli.model.discovery import discover, identify
 from agentcli.model.faults import Fault, Kind
-from agentcli.model.servers import LlamaCpp, ModelInfo, Server
+from agentcli.model.servers import USEFUL_CONTEXT, LlamaCpp, ModelInfo, Server
 from agentcli.settings.layers import Config
 from agentcli.settings.schema import Tuning
 from agentcli.store.learned import Learned
@@ -50,6 +50,7 @@ class Link:
         self._server: Server | None = None
         self._engine: Engine | None = None
         self._connecting = asyncio.Lock()
+        self._guests: dict[tuple[str, str], guests.Guest] = {}  # by server and model
 
     async def model(self, channel: Channel) -> Model:
         async with self._connecting:
@@ -61,6 +62,44 @@ class Link:
                 with suppress(Fault):  # the request itself will meet it, and wait
                     await self.current.refresh(channel)
             return self.current
+
+    async def other(
+        self,
+        name: str | None,
+        channel: Channel,
+        base_url: str | None = None,
+        *,
+        api_key: str | None = None,
+        context: int = USEFUL_CONTEXT,
+    ) -> Model:
+        """A model for side work, on the chat's server or another. The chat's own stays as it is.
+
+        `context` is the length to load it with, where the settings give none. Raises ServerError.
+        """
+        host = await self.model(channel)
+        server, address = host.server, Address.parse(base_url) if base_url else host.server.api.address
+        if address != server.api.address:
+            server = await identify(Api(address, _checked_token(api_key)))  # never the chat's own token
+        elif not name:
+            return host
+        async with self._connecting:
+            models = await self.listed(server, channel)
+            info = await picking.pick(server, models, name, channel, yes=False, fix="Name")
+            if server is host.server and info.id == host.info.id:
+                return host
+            tuning = self.tuning(info.id)
+            context = tuning.context or min(context, info.ceiling or context)
+            if info.loaded is False and any(model.loaded and model.chat for model in models):
+                await guests.check_room(server, info, context, channel)
+            info = await server.ready(info, context, channel.emit)
+            if (guest := self._guests.get((address.root, info.id))) is None:
+                learned, learn = self.learned.about(info.id), partial(self.learned.remember, info.id)
+                guest = guests.Guest(server, info, self.config.settings, tuning, learned, learn)
+                self._guests[address.root, info.id] = guest
+            guest.info, guest.tuning = info, tuning
+            if server is host.server:
+                guest.take_turns_with(host)
+            return guest
 
     async def server(self, channel: Channel, *, engine: bool = True) -> Server:
         """`engine=False` only looks, and starts no engine of our own."""
@@ -117,6 +156,8 @@ class Link:
         return self.config.settings.tuning_for(model, pinned=self.config.pinned)
 
     async def close(self) -> None:
+        while self._guests:
+            await self._guests.popitem()[1].close()
         if self.current:
             await self.current.close()
         if self._engine:

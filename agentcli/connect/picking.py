@@ -6,10 +6,17 @@ from agentcli.model.servers import LlamaCpp, ModelInfo, Server
 
 
 async def pick(
-    server: Server, models: list[ModelInfo], name: str | None, channel: Channel, *, yes: bool
+    server: Server,
+    models: list[ModelInfo],
+    name: str | None,
+    channel: Channel,
+    *,
+    yes: bool,
+    fix: str = "Pass --model with",
 ) -> ModelInfo:
+    """`fix` starts the sentence that tells how to name another."""
     if name:
-        return _named(server, models, name, channel)
+        return _named(server, models, name, channel, fix)
     chat = [model for model in models if model.chat]
     if ready := [model for model in chat if model.loaded is not False]:
         return ready[0]
@@ -24,7 +31,7 @@ async def pick(
     elif yes or len(chat) == 1:
         return chat[0]
     raise ServerError(
-        f"{server.title} has no model loaded. Load one, or pass --model with one of: {_names(chat)}."
+        f"{server.title} has no model loaded. Load one, or {fix.lower()} one of: {_names(chat)}."
     )
 
 
@@ -37,7 +44,7 @@ def summary(model: ModelInfo) -> str:
     return f"{model.id} ({', '.join(filter(None, facts))})" if any(facts) else model.id
 
 
-def _named(server: Server, models: list[ModelInfo], name: str, channel: Channel) -> ModelInfo:
+def _named(server: Server, models: list[ModelInfo], name: str, channel: Channel, fix: str) -> ModelInfo:
     wanted = name.lower()
     exact = [
         m
@@ -50,7 +57,7 @@ def _named(server: Server, models: list[ModelInfo], name: str, channel: Channel)
     if exact or len(partly) == 1:
         model = min(exact or partly, key=lambda model: model.id.lower() != wanted)
         if not model.chat:
-            raise ServerError(f"{model.id} is an embedding model. Pass --model with a chat model.")
+            raise ServerError(f"{model.id} is an embedding model. {fix} a chat model.")
         return model
     if isinstance(server, LlamaCpp) and len(models) == 1 and not models[0].key:
         channel.emit(
@@ -59,7 +66,7 @@ def _named(server: Server, models: list[ModelInfo], name: str, channel: Channel)
         return models[0]
     problem = "several models that match" if partly else "no model named"
     choices = _names(partly or [model for model in models if model.chat]) or "none"
-    raise ServerError(f"{server.title} has {problem} {name}. Pass --model with one of: {choices}.")
+    raise ServerError(f"{server.title} has {problem} {name}. {fix} one of: {choices}.")
 
 
 def _names(models: list[ModelInfo]) -> str:
