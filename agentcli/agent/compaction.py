@@ -11,12 +11,16 @@ from agentcli.events import Channel, Notice
 from agentcli.messages import AssistantMessage, Compacted, Message, Note, ToolMessage, UserMessage
 from agentcli.model.client import Model
 from agentcli.model.faults import Fault
+from agentcli.model.meter import image_tokens
 from agentcli.tools import fitting
 
 _SHORT = 120  # characters: a result this small is not worth hiding
+_IMAGE_GONE = "[The image is not shown. If you need it, use look.]"
 
 
 async def make_room(session: Session, model: Model, channel: Channel) -> None:
+    if model.info.vision is False:  # the chat may have begun with another model
+        drop_images(session, channel, f"since {model.info.id} cannot see them")
     budget = usable_budget(session, model, channel)
     if model.measure(session.prompt()) > budget.full:
         await compact(session, model, channel, budget)
@@ -34,15 +38,15 @@ async def after_overflow(session: Session, model: Model, channel: Channel, fault
     )
 
 
-def drop_images(session: Session, channel: Channel) -> None:
-    """An image that the server refuses would fail every later request too."""
+def drop_images(session: Session, channel: Channel, why: str = "in case the server refused them") -> bool:
+    """Whether there were any. An image that the server refuses would fail every later request too."""
     messages = session.view.messages
-    without = [replace(m, images=()) if isinstance(m, UserMessage) else m for m in messages]
-    if without != messages:
-        session.chat.append(Compacted(tuple(without)))
-        channel.emit(
-            Notice("The chat's images were taken out, in case the server refused them. Try PNG.", "warning")
-        )
+    without = list(map(_without_images, messages))
+    if without == messages:
+        return False
+    session.chat.append(Compacted(tuple(without)))
+    channel.emit(Notice(f"The chat's images were taken out, {why}.", "warning"))
+    return True
 
 
 def usable_budget(session: Session, model: Model, channel: Channel) -> Budget:
@@ -130,6 +134,8 @@ class _Compaction:
         def fit(text: str, room: int = share) -> str:
             return fitting.fit(text, room, self._session.chat.results)
 
+        if isinstance(message, ToolMessage) and sum(map(image_tokens, message.result.images)) > share:
+            message = _without_images(message)
         match message:
             case ToolMessage(result=result) if (text := fit(result.text)) != result.text:
                 return replace(message, result=replace(result, text=text, seen={}, diff=""))
@@ -149,7 +155,17 @@ class _Compaction:
         return self._model.measure(self._session.prompt(messages))
 
 
+def _without_images(message: Message) -> Message:
+    match message:
+        case ToolMessage(result=result) if result.images:
+            return replace(message, result=replace(result, text=f"{result.text}\n{_IMAGE_GONE}", images=()))
+        case UserMessage() if message.images:
+            return replace(message, images=())
+    return message
+
+
 def _hidden(message: Message) -> Message:
+    message = _without_images(message)
     match message:
         case ToolMessage(result=result):
             if len(result.text) <= _SHORT:

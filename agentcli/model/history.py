@@ -11,6 +11,8 @@ from agentcli.messages import AssistantMessage, Json, Message, Note, Result, Too
 
 _STOPPED = "(I was stopped here.)"
 _PAUSED = "(Pausing to read your message.)"
+_SHOW_ME = "(Waiting for the image.)"
+_SHOWN = "Here is the image from that result. Go on with the task."
 _SILENT = "(I gave no reply.)"
 _NOT_RUN = Result("Error: this call has not finished.", ok=False)
 
@@ -26,14 +28,16 @@ class Style(Protocol):
 def render(messages: Iterable[Message], style: Style) -> list[Json]:
     wire: list[Json] = []
     last: Literal["assistant", "note", "user", "result"] = "assistant"
-    for message in _with_every_result(messages):
+    for message in _with_images_shown(_with_every_result(messages)):
         match message:
             case Note(text):
                 _add(wire, {"role": "user", "content": text}, join=last != "assistant")
                 last = "note" if last == "assistant" else last
             case UserMessage():
                 if last in ("user", "result"):
-                    wire.append(style.assistant(AssistantMessage(_PAUSED)))
+                    wire.append(
+                        style.assistant(AssistantMessage(_SHOW_ME if message.text == _SHOWN else _PAUSED))
+                    )
                 _add(wire, _user(message), join=last == "note")
                 last = "user"
             case AssistantMessage():
@@ -49,27 +53,37 @@ def render(messages: Iterable[Message], style: Style) -> list[Json]:
 
 
 def _with_every_result(messages: Iterable[Message]) -> Iterator[Message]:
-    """Each call's result straight after it, and no result without its call, even from a damaged log."""
-    waiting: dict[str, str] = {}
+    """Each call's result straight after it, in order, and none without its call, even from a damaged log."""
+    results: dict[str, ToolMessage] = {}
     notes: list[Note] = []
     for message in messages:
         if isinstance(message, ToolMessage):
-            if waiting.pop(message.call_id, None) is not None:
-                yield message
+            if message.call_id in results and results[message.call_id].result is _NOT_RUN:
+                results[message.call_id] = message
         elif isinstance(message, Note):
             notes.append(message)
         else:
-            yield from (ToolMessage(call_id, name, _NOT_RUN) for call_id, name in waiting.items())
+            yield from results.values()
             yield from notes
             yield message
-            notes = []
-            waiting = (
-                {call.id: call.name for call in message.calls}
-                if isinstance(message, AssistantMessage)
-                else {}
-            )
-    yield from (ToolMessage(call_id, name, _NOT_RUN) for call_id, name in waiting.items())
+            calls = message.calls if isinstance(message, AssistantMessage) else ()
+            results, notes = {call.id: ToolMessage(call.id, call.name, _NOT_RUN) for call in calls}, []
+    yield from results.values()
     yield from notes
+
+
+def _with_images_shown(messages: Iterable[Message]) -> Iterator[Message]:
+    """Servers refuse an image in a result, so a step's images follow its last result as a user message."""
+    images: tuple[str, ...] = ()
+    for message in messages:
+        if isinstance(message, ToolMessage):
+            images += message.result.images
+        elif images:
+            yield UserMessage(_SHOWN, images=images)
+            images = ()
+        yield message
+    if images:
+        yield UserMessage(_SHOWN, images=images)
 
 
 def _add(wire: list[Json], message: Json, *, join: bool) -> None:

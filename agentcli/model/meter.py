@@ -1,14 +1,20 @@
 """How large a request is, and how fast the server works, corrected by what the server reports."""
 
+import base64
 import json
+import struct
 from dataclasses import dataclass
 
 from agentcli import tokens
 from agentcli.messages import AssistantMessage, Json, Message, ToolMessage, UserMessage
 
+PIXELS_PER_TOKEN = 28 * 28  # Qwen's; most other encoders spend fewer
+
 _PER_MESSAGE = 6  # role markers
 _PER_CALL = 20
-_PER_IMAGE = 1000
+_PER_IMAGE = 1000  # of unknown size
+_LEAST_IMAGE, _MOST_IMAGE = 256, 4096  # Gemma spends 256 on any, and servers scale a huge one down
+_PNG = "data:image/png;base64,"
 _SMALLEST_CUT = 1000  # half of the smallest window that anyone loads
 _TOOL_PREAMBLE = 80  # what templates say around the declarations
 _PLAUSIBLE = (0.45, 3.0)  # reported over estimated tokens; outside this, the server did not read what we sent
@@ -61,6 +67,8 @@ class Meter:
         # Some templates strip old reasoning, which shrinks a prompt in good faith.
         reasons = any(isinstance(part, dict) and _holds_reasoning(part) for part in size.parts)
         extends = self._believed and not reasons and size.parts[: len(last.parts)] == last.parts
+        # What an image costs differs tenfold between models, so its count proves nothing.
+        extends = extends and not any(map(_holds_images, size.parts[len(last.parts) :]))
         if extends and size.fresh >= 100 and reported < last.total + size.fresh * 0.15:
             return True
         return reported < sum(size.estimates) * 0.6 and reported < sum(map(_fewest_tokens, size.parts))
@@ -81,7 +89,9 @@ class Meter:
             extra += _PER_CALL * len(message.calls)
         elif isinstance(message, UserMessage):
             texts += [message.attached, message.piped]
-            extra += _PER_IMAGE * len(message.images)
+            extra += sum(map(image_tokens, message.images))
+        elif isinstance(message, ToolMessage):
+            extra += sum(map(image_tokens, message.result.images))
         return round((extra + sum(map(tokens.estimate, texts))) * self.ratio)
 
     def record_speed(self, tokens_read: int, seconds: float) -> None:
@@ -90,18 +100,34 @@ class Meter:
             self.reading_speed = (speed + self.reading_speed) / 2 if self.reading_speed else speed
 
 
+def image_tokens(uri: str) -> int:
+    """By the size in a PNG's header."""
+    header = base64.b64decode(uri[len(_PNG) : len(_PNG) + 32]) if uri.startswith(_PNG) else b""
+    if header[12:16] != b"IHDR" or len(header) < 24:
+        return _PER_IMAGE
+    width, height = struct.unpack(">II", header[16:])
+    return int(min(max(width * height // PIXELS_PER_TOKEN, _LEAST_IMAGE), _MOST_IMAGE))
+
+
 def _estimate(part: object) -> int:
     if not isinstance(part, dict):
         return _TOOL_PREAMBLE + tokens.estimate(json.dumps(part, ensure_ascii=False)) if part else 0
     total = _PER_MESSAGE
     for key, value in part.items():
         if key == "content" and isinstance(value, list):
-            total += sum(tokens.estimate(piece["text"]) if "text" in piece else _PER_IMAGE for piece in value)
+            total += sum(
+                tokens.estimate(piece["text"]) if "text" in piece else image_tokens(piece["image_url"]["url"])
+                for piece in value
+            )
         elif key == "tool_calls":
             total += sum(_PER_CALL + tokens.estimate(call["function"]["arguments"]) for call in value)
         elif key != "role":
             total += tokens.estimate(value)
     return total
+
+
+def _holds_images(part: object) -> bool:
+    return isinstance(part, dict) and isinstance(part["content"], list)
 
 
 def _holds_reasoning(message: Json) -> bool:

@@ -9,10 +9,11 @@ from tests.support.history_rules import problem_with
 ids = st.sampled_from(["aaaaaaaa1", "aaaaaaaa2", "aaaaaaaa3"])
 words = st.sampled_from(["", "some words"])
 calls = st.lists(ids, unique=True).map(lambda chosen: tuple(Call("look", {}, call_id) for call_id in chosen))
+images = st.sampled_from([(), ("data:image/png;base64,AA==",)])
 messages = st.one_of(
-    st.builds(UserMessage, words, images=st.sampled_from([(), ("data:image/png;base64,AA==",)])),
+    st.builds(UserMessage, words, images=images),
     st.builds(AssistantMessage, words, calls, stopped=st.just(False), usage=st.none()),
-    st.builds(ToolMessage, ids, st.just("look"), words.map(Result)),
+    st.builds(ToolMessage, ids, st.just("look"), st.builds(Result, words, images=images)),
     st.just(Note("a note")),
     words.map(lambda text: AssistantMessage(text, stopped=True)),
 )
