@@ -6,12 +6,14 @@ from agentcli import tokens
 from agentcli.agent.leads import Leads
 from agentcli.errors import ToolError
 from agentcli.messages import UserMessage
-from agentcli.tools.core.reading import excerpt
+from agentcli.tools.core.reading import contents, format_of
 from agentcli.tools.workbench import Workbench
+from agentcli.workspace.documents.formats import IMAGE
 from agentcli.workspace.text import fingerprint
 
 _MAX_FILES = 4
 _BYTES_PER_TOKEN = 8  # generous: this only spares reading a file that cannot fit
+_DOCUMENT_BYTES = 200_000  # most of a short document's bytes are fonts and pictures
 
 
 def with_named_files(message: UserMessage, bench: Workbench, room: int) -> UserMessage:
@@ -19,12 +21,15 @@ def with_named_files(message: UserMessage, bench: Workbench, room: int) -> UserM
     named = dict.fromkeys(mention.path for mention in Leads(message.text, bench).mentions)
     for shown in list(named)[:_MAX_FILES]:
         path = bench.project.resolve(shown)
-        if shown in seen or not bench.may_read(path) or path.stat().st_size > room * _BYTES_PER_TOKEN:
-            continue
-        if bench.seen.get(shown) == fingerprint(path):
+        if shown in seen or not bench.may_read(path):
             continue
         try:
-            result = excerpt(bench.project, path, tokens=room * 2)
+            kind = format_of(bench.project, path)
+            if kind == IMAGE or path.stat().st_size > (_DOCUMENT_BYTES if kind else room * _BYTES_PER_TOKEN):
+                continue
+            if bench.seen.get(shown) == fingerprint(path):
+                continue
+            result = contents(replace(bench, result_tokens=room * 2), path)
         except ToolError:
             continue
         if tokens.fits(result.text, room):

@@ -5,11 +5,14 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from agentcli import extras
 from agentcli.agent.session import Session
 from agentcli.errors import ToolError
 from agentcli.events import Channel, Notice
 from agentcli.messages import Call, Json, Result, UserMessage
 from agentcli.policy.intents import Read
+from agentcli.tools.core.reading import contents
+from agentcli.tools.workbench import Workbench
 
 _MENTION = re.compile(
     r"""(?<![^\s(\[])@(?:"([^"\n]{1,500})"|([^\s"]{1,500}?))(?::(\d{1,9})(?:-(\d{1,9}))?)?(?=[.,;:!?)\]]*(?:\s|$))"""
@@ -46,31 +49,32 @@ async def _attach(
     path, bench = session.project.resolve(name), session.workbench()
     # The user asked for these, so together they may take two results' share.
     bench = replace(bench, result_tokens=bench.result_tokens * 2 // sharing)
-    if path.suffix.lower() in _IMAGES:
-        images: list[str] = []
-        look = Read(path, lambda: _load_image(session, path, images))
-        await session.dispatcher.run(
-            Call("read_file", {"path": name}), bench, channel, intent=look, by_user=True
-        )
-        return replace(message, images=(*message.images, *images))
     lines: Json = (
         {"offset": int(first), "limit": max(int(last or first) - int(first), 0) + 1} if first else {}
     )
-    call = Call("list_files", {"path": name}) if path.is_dir() else Call("read_file", {"path": name, **lines})
-    result = await session.dispatcher.run(call, bench, channel, by_user=True)
+    if path.is_dir():
+        call, intent = Call("list_files", {"path": name}), None
+    else:
+        # The user sent it, so an image goes unless the model is known to be blind.
+        sees = not (session.link.current and session.link.current.info.vision is False)
+        call = Call("read_file", {"path": name, **lines})
+        intent = Read(path, lambda: _contents(bench, path, lines, sees=sees))
+    result = await session.dispatcher.run(call, bench, channel, intent=intent, by_user=True)
     attached = f"{message.attached}\n\n{result.text}".lstrip()
-    return replace(message, attached=attached, seen=message.seen | result.seen)
+    return replace(
+        message, attached=attached, seen=message.seen | result.seen, images=message.images + result.images
+    )
 
 
-def _load_image(session: Session, path: Path, images: list[str]) -> Result:
-    if session.link.current and session.link.current.info.vision is False:
-        raise ToolError("this model cannot see images, so it was not attached. Load a vision model.")
+def _contents(bench: Workbench, path: Path, lines: Json, *, sees: bool) -> Result:
+    kind = _IMAGES.get(path.suffix.lower())
+    if not (kind and sees) or extras.installed("PIL"):
+        return contents(bench, path, sees=sees, **lines)
+    # Without the documents extra it cannot be scaled or converted, but most servers take it as it is.
     if not path.is_file() or path.stat().st_size > _MAX_IMAGE_BYTES:
         raise ToolError(f"an image must be a file of at most {_MAX_IMAGE_BYTES // 10**6} MB. Scale it down.")
-    images.append(
-        f"data:image/{_IMAGES[path.suffix.lower()]};base64,{base64.b64encode(path.read_bytes()).decode()}"
-    )
-    return Result("", summary="image")
+    uri = f"data:image/{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
+    return Result("", summary="image", images=(uri,))
 
 
 def _exists(session: Session, name: str) -> bool:

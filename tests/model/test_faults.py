@@ -3,6 +3,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from agentcli.connect import longer
 from agentcli.events import CallFinished, Notice, Status
@@ -155,7 +156,7 @@ async def test_a_template_error_that_is_not_about_tools_changes_no_protocol(chat
 
 async def test_the_chat_goes_on_without_an_image_that_the_server_refused(chat, server, folder):
     server.models[0].vision = True
-    (folder / "a.webp").write_bytes(b"RIFF")
+    Image.new("RGB", (40, 40)).save(folder / "a.webp")
     server.fallback = lambda body: Raw(400, "bad url") if "image_url" in json.dumps(body) else "Hello."
     assert (await chat.say("See @a.webp")).status is Status.ERROR
     assert (await chat.say("Never mind")).answer == "Hello."

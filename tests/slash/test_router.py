@@ -3,6 +3,7 @@ import signal
 import threading
 
 import pytest
+from PIL import Image
 
 from agentcli.events import Answer, Notice, Status
 from tests.support.driving import spawn
@@ -91,7 +92,7 @@ def test_export_prints_or_saves_and_never_overwrites(cli, server, folder):
 
 async def test_mentions_attach_images_and_pass_over_what_is_no_file(chat, server, folder):
     server.models[0].vision = True
-    (folder / "shot.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    Image.new("RGB", (40, 40)).save(folder / "shot.png")
     server.script("A picture.")
     await chat.say("Is @shot.png, made by me@example.com with @property, like @missing.py?")
     assert server.last_message()[0]["image_url"]["url"].startswith("data:image/png;base64,")

@@ -3,6 +3,7 @@
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from agentcli import tokens as token_count
@@ -11,6 +12,7 @@ from agentcli.messages import Result
 from agentcli.policy.intents import Read
 from agentcli.tools.tool import tool
 from agentcli.tools.workbench import Workbench
+from agentcli.workspace.documents import formats, limits
 from agentcli.workspace.listing import nearest
 from agentcli.workspace.pages import Page, read_page
 from agentcli.workspace.project import Project
@@ -23,18 +25,53 @@ _LEAST_TOKENS = 20
 
 @tool(group="core")
 def read_file(
-    bench: Workbench, path: str, offset: int = 1, limit: int | None = None, column: int = 1
+    bench: Workbench, path: str, offset: int = 1, limit: int | None = None, column: int = 1, query: str = ""
 ) -> Read:
-    """Read a text file. offset and limit count lines."""
-    located = bench.project.locate(path)
-    saved = bench.saved_results is not None and located.is_relative_to(bench.saved_results.resolve())
-    file = located if saved else inside(bench.project, path)
+    """Read a file. offset and limit count lines, or PDF pages. query searches a PDF or Office file."""
+    file = to_read(bench, path)
+    model = bench.chat.link.current if bench.chat else None
+    # A server that does not say whether its model sees may refuse the image, which would end the turn.
+    sees = bool(model and model.info.vision)
     return Read(
-        file,
-        lambda: excerpt(
-            bench.project, file, tokens=bench.result_tokens, offset=offset, limit=limit, column=column
-        ),
+        file, lambda: contents(bench, file, offset=offset, limit=limit, column=column, query=query, sees=sees)
     )
+
+
+def contents(
+    bench: Workbench,
+    path: Path,
+    *,
+    offset: int = 1,
+    limit: int | None = None,
+    column: int = 1,
+    query: str = "",
+    sees: bool = False,
+) -> Result:
+    """What fits one result, from a file of any format. An image comes along if the model `sees`."""
+    project, tokens = bench.project, bench.result_tokens
+    kind = format_of(project, path)
+    if kind is None or offset < 0:
+        return excerpt(project, path, tokens=tokens, offset=offset, limit=limit, column=column)
+    from agentcli.tools.documents import showing
+
+    shown, mark = project.show(path), fingerprint(path)
+    room, offset, column = _room(tokens, shown), max(offset, 1), max(column, 1)
+    try:
+        if kind == formats.IMAGE:
+            result = showing.image(path, shown, tokens=tokens, sees=sees)
+        else:
+            result = showing.document(
+                path, shown, kind, room=room, offset=offset, limit=limit, column=column, query=query
+            )
+    except limits.Damaged as damage:
+        if kind != formats.NOTEBOOK:
+            raise
+        # Such as by a merge conflict, which the model can mend.
+        raw = excerpt(project, path, tokens=tokens - _FRAME_TOKENS, offset=offset, limit=limit, column=column)
+        return replace(
+            raw, text=f"[This notebook is damaged ({damage.why}), so here is its text]\n{raw.text}"
+        )
+    return replace(result, seen={shown: mark} if mark else {})
 
 
 def excerpt(
@@ -44,7 +81,7 @@ def excerpt(
     if offset < 0:
         raise ToolError("offset is a line number, counted from 1.")
     offset, column, shown = max(offset, 1), max(column, 1), project.show(path)
-    room = max(tokens - _FRAME_TOKENS - token_count.estimate(shown), _LEAST_TOKENS)
+    room = _room(tokens, shown)
     check_text_file(project, path)
     # Taken first: if the file changes during the read, it must count as unseen.
     mark = fingerprint(path)
@@ -59,6 +96,13 @@ def excerpt(
     return Result(f"[{shown}: {text}", summary=summary, seen=seen)
 
 
+def to_read(bench: Workbench, path: str) -> Path:
+    """Like `inside`, but what was saved with the chat may be read too."""
+    located = bench.project.locate(path)
+    saved = bench.saved_results is not None and located.is_relative_to(bench.saved_results.resolve())
+    return located if saved else inside(bench.project, path)
+
+
 def inside(project: Project, path: str) -> Path:
     """Like `Project.resolve`, but points an invented path to the real one."""
     located = project.locate(path)
@@ -68,7 +112,23 @@ def inside(project: Project, path: str) -> Path:
     return located
 
 
+def format_of(project: Project, path: Path) -> str | None:
+    """Which kind of document or image it is, if any."""
+    _check_regular_file(project, path)
+    with readable(project.show(path)):
+        return formats.recognise(path, project.show(path))
+
+
 def check_text_file(project: Project, path: Path) -> None:
+    _check_regular_file(project, path)
+    shown = project.show(path)
+    with readable(shown), path.open("rb") as file:
+        if is_binary(file.read(8192)):
+            size = path.stat().st_size
+            raise ToolError(f"{shown} is binary ({size} bytes). Use a command that knows its format.")
+
+
+def _check_regular_file(project: Project, path: Path) -> None:
     shown = project.show(path)
     with readable(shown):
         if not path.exists():
@@ -79,11 +139,6 @@ def check_text_file(project: Project, path: Path) -> None:
             raise ToolError(f"{shown} is a folder. Use list_files.")
         if not stat.S_ISREG(status.st_mode):
             raise ToolError(f"{shown} is a pipe, socket or device. Choose a regular file.")
-        with path.open("rb") as file:
-            if is_binary(file.read(8192)):
-                raise ToolError(
-                    f"{shown} is binary ({status.st_size} bytes). Use a command that knows its format."
-                )
 
 
 @contextmanager
@@ -96,6 +151,10 @@ def readable(shown: str) -> Iterator[None]:
 
 def count_lines(count: int) -> str:
     return "1 line" if count == 1 else f"{count} lines"
+
+
+def _room(tokens: int, shown: str) -> int:
+    return max(tokens - _FRAME_TOKENS - token_count.estimate(shown), _LEAST_TOKENS)
 
 
 def _suggestion(project: Project, path: str) -> str:

@@ -9,6 +9,12 @@ from agentcli.errors import AgentError, ToolError
 MAX_BYTES = 200_000_000
 
 
+class Damaged(ToolError):
+    def __init__(self, name: str, why: str) -> None:
+        self.why = why[:120].rstrip(".")
+        super().__init__(f"{name} is damaged or cut short ({self.why}). Ask the user for another copy.")
+
+
 def require(*modules: str) -> None:
     extras.require("documents", *modules)
 
@@ -24,12 +30,6 @@ def encrypted(name: str) -> ToolError:
     return ToolError(f"{name} is encrypted. Ask the user for a copy without a password.")
 
 
-def damaged(name: str, why: str) -> ToolError:
-    return ToolError(
-        f"{name} is damaged or cut short ({why[:120].rstrip('.')}). Ask the user for another copy."
-    )
-
-
 @contextmanager
 def parsing(name: str) -> Iterator[None]:
     """Parsers raise errors of every type on a damaged file."""
@@ -38,4 +38,4 @@ def parsing(name: str) -> Iterator[None]:
     except AgentError:
         raise
     except Exception as error:
-        raise damaged(name, str(error) or type(error).__name__) from error
+        raise Damaged(name, str(error) or type(error).__name__) from error

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agentcli.workspace.documents import limits
+from agentcli.workspace.documents.parts import Parts
 from agentcli.workspace.text import plain_line_ends
 
 if TYPE_CHECKING:
@@ -31,12 +32,24 @@ def page_texts(data: bytes, name: str = "the PDF") -> Iterator[str]:
         yield from map(pdf.text, range(1, pdf.pages + 1))
 
 
+def read(path: Path, name: str, kind: str) -> Parts:
+    pdf = Pdf(path, name)
+
+    def text(number: int) -> str:
+        found = pdf.text(number)
+        if pdf.is_scan(number, found):
+            return f'{found}\n[A scan or picture. To read it: look(path="{name}", pages="{number}")]'.lstrip()
+        return found
+
+    return Parts("page", pdf.pages, text, lambda number: f"[page {number}]", close=pdf.close)
+
+
 class Pdf:
     """Pages count from 1. Any thread may use it, and it must be closed. Raises ToolError."""
 
     def __init__(self, source: bytes | Path, name: str) -> None:
         limits.require("pypdfium2")
-        import pypdfium2
+        import pypdfium2  # type: ignore[import-untyped]
 
         limits.check_size(name, len(source) if isinstance(source, bytes) else source.stat().st_size)
         self._name = name
@@ -46,7 +59,7 @@ class Pdf:
             except pypdfium2.PdfiumError as error:
                 if error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY):
                     raise limits.encrypted(name) from None
-                raise limits.damaged(name, "no page of it can be found") from None
+                raise limits.Damaged(name, "no page of it can be found") from None
             self._document.init_forms()  # or what was typed into a form is not drawn
             self.pages = len(self._document)
 
@@ -61,14 +74,14 @@ class Pdf:
 
     def is_scan(self, number: int, text: str) -> bool:
         """Whether the page shows much that its `text` does not hold."""
-        from pypdfium2.raw import FPDF_PAGEOBJ_IMAGE, FPDF_PAGEOBJ_TEXT
+        from pypdfium2 import raw
 
         if len(text) > _STAMP_CHARACTERS:
             return False
         with self._page(number) as page:
             if not text:  # letters may be drawn as outlines, too
-                return any(thing.type != FPDF_PAGEOBJ_TEXT for thing in page.get_objects())
-            boxes = [image.get_bounds() for image in page.get_objects([FPDF_PAGEOBJ_IMAGE])]
+                return any(thing.type != raw.FPDF_PAGEOBJ_TEXT for thing in page.get_objects())
+            boxes = [image.get_bounds() for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])]
             covered = sum((right - left) * (top - bottom) for left, bottom, right, top in boxes)
             return bool(covered > math.prod(page.get_size()) * _SCAN_SHARE)
 

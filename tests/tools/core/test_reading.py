@@ -75,7 +75,7 @@ def test_an_empty_file_is_said_to_be_empty(folder):
 @pytest.mark.parametrize(
     ("path", "message"),
     [
-        ("logo.png", "is binary"),
+        ("app.exe", "is binary"),
         ("src", "list_files"),
         ("src/confg.ini", "does not exist. Did you mean src/config.ini"),
         ("/path/to/config.ini", "outside the project. Did you mean src/config.ini"),
@@ -84,7 +84,7 @@ def test_an_empty_file_is_said_to_be_empty(folder):
     ids=["binary", "folder", "misspelt", "invented", "too long"],
 )
 def test_what_cannot_be_read_says_what_to_try(folder, path, message):
-    (folder / "logo.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
+    (folder / "app.exe").write_bytes(b"MZ\x90\0\x03\0\0\0")
     (folder / "src").mkdir()
     (folder / "src/config.ini").write_text("a=1\n")
     with pytest.raises(ToolError, match=message):

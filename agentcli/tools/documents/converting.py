@@ -1,0 +1,138 @@
+"""convert: PDF pages to PNG, and Markdown to docx or PDF."""
+
+import re
+from contextlib import closing
+from functools import cache, partial
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import unquote
+
+from agentcli.errors import ToolError
+from agentcli.messages import Result
+from agentcli.policy.intents import Change
+from agentcli.tools.core.reading import check_text_file, format_of, inside, readable
+from agentcli.tools.documents import page_ranges
+from agentcli.tools.tool import tool
+from agentcli.tools.workbench import Workbench
+from agentcli.workspace.changes import FileChange, check_writable
+from agentcli.workspace.documents import formats, images, limits, markdown
+from agentcli.workspace.documents.pdf import Pdf
+from agentcli.workspace.text import decode
+
+MAX_MARKDOWN_BYTES = 1_000_000
+_MOST_PAGES = 50
+_DPI, _PAGE_PIXELS, _FIGURE_PIXELS = 150, 16_000_000, 4_000_000
+_MAKERS = {".docx": ("making_docx", "docx"), ".pdf": ("making_pdf", "reportlab")}  # ours, and its library
+_FORMAT_NAMES = {"png": ".png", "pdf": ".pdf", "docx": ".docx", "word": ".docx"}
+_POSSIBLE = "convert makes .png from a PDF, and .docx or .pdf from Markdown."
+_ADDRESS = re.compile(r"[a-z][a-z0-9+.-]+:|[/\\]{2}", re.IGNORECASE)  # a share's path is one too
+_NOTED = 5
+
+Made = tuple[dict[Path, bytes], list[str]]  # the files, and remarks on them
+
+
+@tool(group="documents")
+def convert(
+    bench: Workbench,
+    path: str,
+    to: Annotated[str, "new path"],
+    pages: Annotated[str, "of a PDF"] = "",
+    overwrite: bool = False,
+) -> Change:
+    """PDF pages to .png; a Markdown file to .docx or .pdf."""
+    project = bench.project
+    source = inside(project, path)
+    kind = format_of(project, source)
+    target = _target(bench, source, to, is_pdf=kind == formats.PDF)
+    suffix = target.suffix.lower()
+    if kind == formats.PDF and suffix == ".png":
+        files, remarks = _pictures(bench, source, target, pages)
+    elif kind is None and suffix in _MAKERS and source != target:
+        files, remarks = _document(bench, source, target)
+    else:
+        raise ToolError(f"{path} cannot become {to}: {_POSSIBLE}")
+    changes = tuple(FileChange(file, _before(bench, file, overwrite), data) for file, data in files.items())
+    names = tuple(project.show(file) for file in files)
+    listed = ", ".join(names) if len(names) <= 3 else f"{len(names)} files, {names[0]} to {names[-1]}"
+    replaced = sum(change.before is not None for change in changes)
+    done = f"{'Replaced' if replaced == len(changes) else 'Wrote' if replaced else 'Created'} {listed}"
+    summary = f"{listed}, {-(-sum(map(len, files.values())) // 1000):,} kB" + ", in part" * bool(remarks)
+    return Change(changes, Result("\n".join([f"{done}.", *remarks]), summary=summary, changed=names))
+
+
+def _target(bench: Workbench, source: Path, to: str, *, is_pdf: bool) -> Path:
+    """`to` may also be only a format or, for pages, a folder."""
+    if suffix := _FORMAT_NAMES.get(to.strip().lower().removeprefix(".")):
+        return inside(bench.project, str(source.with_suffix(suffix)))
+    target = inside(bench.project, to)
+    if is_pdf and (not target.suffix or target.is_dir()):
+        return inside(bench.project, str(target / f"{source.stem}.png"))
+    return target
+
+
+def _before(bench: Workbench, file: Path, overwrite: bool) -> bytes | None:
+    shown = bench.project.show(file)
+    with readable(shown):
+        if not file.exists():
+            return None
+        if not file.is_file():
+            raise ToolError(f"{shown} exists and is not a file. Choose another name.")
+        if not overwrite:
+            raise ToolError(f"{shown} exists. Choose another name, or replace it with overwrite=true.")
+        limits.check_size(shown, file.stat().st_size)
+        check_writable(file)
+        return file.read_bytes()
+
+
+def _pictures(bench: Workbench, source: Path, target: Path, pages: str) -> Made:
+    shown = bench.project.show(source)
+    with closing(Pdf(source, shown)) as pdf:
+        wanted = page_ranges.parse(pages, pdf.pages, shown)
+        # A single page gets the very name that was asked for, unless that is only the PDF's own.
+        numbered = len(wanted) > 1 or (pdf.pages > 1 and target.stem == source.stem)
+        files = {}
+        for number in wanted[:_MOST_PAGES]:
+            stem = target.stem + f"-{number:0{len(str(pdf.pages))}}" * numbered
+            picture = pdf.picture(number, dpi=_DPI, pixels=_PAGE_PIXELS)
+            files[inside(bench.project, str(target.with_stem(stem)))] = images.encoded(picture)
+    left = wanted[_MOST_PAGES:]
+    return files, [f'[More: pages="{page_ranges.show(left)}"]'] if left else []
+
+
+def _document(bench: Workbench, source: Path, target: Path) -> Made:
+    shown, (maker, library) = bench.project.show(source), _MAKERS[target.suffix.lower()]
+    limits.require(library, "PIL")
+    check_text_file(bench.project, source)
+    with readable(shown):
+        limits.check_size(shown, source.stat().st_size, MAX_MARKDOWN_BYTES)
+        text = decode(source.read_bytes())
+    reader = markdown.Reader(cache(partial(_figure, bench, source.parent)))
+    if not (blocks := reader.blocks(text)):
+        raise ToolError(f"{shown} is empty. Write its text first.")
+    headings = (block.spans for block in blocks if isinstance(block, markdown.Paragraph) and block.heading)
+    title = " ".join("".join(span.text for span in next(headings, ())).split())
+    data, remarks = import_module(f"agentcli.workspace.documents.{maker}").make(blocks, title)
+    left_out = list(dict.fromkeys(reader.left_out))
+    remarks += [f"An image was left out: {why}" for why in left_out[:_NOTED]]
+    remarks += [f"So were {len(left_out) - _NOTED} more."] * (len(left_out) > _NOTED)
+    return {target: data}, remarks
+
+
+def _figure(bench: Workbench, folder: Path, address: str) -> markdown.Figure:
+    project, name = bench.project, unquote(address)
+    if _ADDRESS.match(name):
+        raise ToolError(f"{name[:80]} is not a file, and nothing is fetched.")
+    # As on GitHub, a leading slash may mean the project's folder.
+    rooted = name.startswith("/") and not project.contains(project.locate(name))
+    written = str(project.root / name[1:] if rooted else folder / name)
+    file = project.locate(written)
+    if not project.contains(file):
+        raise ToolError(f"{name} is outside the project.")
+    if not (bench.may_read(file) and bench.may_read(project.locate(written, follow=False))):
+        raise ToolError(f"{name} may not be read.")
+    if format_of(project, file) != formats.IMAGE:
+        raise ToolError(f"{name} is not PNG, JPEG, GIF, WebP, BMP or TIFF.")
+    picture = images.Picture(file, name)
+    page = picture.page(pixels=_FIGURE_PIXELS)
+    return markdown.Figure(images.encoded(page, "JPEG" if picture.format == "JPEG" else "PNG"), page.size)

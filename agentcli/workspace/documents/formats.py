@@ -1,0 +1,99 @@
+"""Which format a file is in. Its content decides, since names are often wrong."""
+
+import re
+from importlib import import_module
+from pathlib import Path
+
+from agentcli.errors import ToolError
+from agentcli.workspace.documents import limits
+from agentcli.workspace.documents.parts import Parts
+from agentcli.workspace.text import is_binary
+
+IMAGE, PDF, NOTEBOOK = "image", "pdf", "notebook"
+_IMAGE_START = re.compile(
+    rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II[*+]\0|MM\0[*+]|BM.{12}[\x0c\x28\x34\x38\x6c\x7c]\0\0\0",
+    re.DOTALL,
+)
+_ZIP_START, _OLE_START = b"PK\x03\x04", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+_MAIN_PARTS = {
+    r"word/document\d*\.xml": "docx",
+    r"ppt/presentation\.xml": "pptx",
+    r"xl/workbook\.xml": "xlsx",
+}
+_OPEN_DOCUMENT = {b"spreadsheet": "ods", b"text": "odt", b"presentation": "odp"}
+_STREAMS = {"WordDocument": "doc", "PowerPoint Document": "ppt", "Workbook": "xls", "Book": "xls"}
+_READERS = {  # format -> the module whose `read(path, name, kind)` gives its parts
+    PDF: "pdf",
+    NOTEBOOK: "notebook",
+    "docx": "word",
+    "pptx": "slides",
+    **dict.fromkeys(("xlsx", "xls", "ods"), "sheets"),
+}
+_SAVE_AS = {"doc": "docx", "odt": "docx", "ppt": "pptx", "odp": "pptx", "heic": "JPEG"}
+_PROMISING = re.compile(r"\.(pdf|docx|xlsx?|ods|pptx|png|jpe?g|gif|webp|bmp|tiff?)", re.IGNORECASE)
+
+
+def recognise(path: Path, name: str) -> str | None:
+    """None for text, and for binaries of other kinds. Raises ToolError and OSError."""
+    with path.open("rb") as file:
+        head = file.read(8192)
+    suffix = path.suffix.lower()
+    # Some programs put a few bytes before a PDF's mark.
+    if head.startswith(b"%PDF-") or (suffix == ".pdf" and re.search(rb"%PDF-\d", head[:1024])):
+        return PDF
+    if not is_binary(head):
+        return NOTEBOOK if suffix == ".ipynb" and head else None
+    if _IMAGE_START.match(head):
+        return IMAGE
+    kind = _container(path, name, head)
+    if kind in _SAVE_AS:
+        raise ToolError(f"{name} is a .{kind} file, which cannot be read. Ask for it as {_SAVE_AS[kind]}.")
+    if kind is None and _PROMISING.fullmatch(suffix):
+        raise limits.Damaged(name, f"it is no {suffix} file inside")
+    return kind
+
+
+def open_parts(path: Path, name: str, kind: str) -> Parts:
+    """For any format but an image's. Close what it gives."""
+    limits.check_size(name, path.stat().st_size)
+    with limits.parsing(name):
+        parts: Parts = import_module(f"{__package__}.{_READERS[kind]}").read(path, name, kind)
+    return parts
+
+
+def _container(path: Path, name: str, head: bytes) -> str | None:
+    if head.startswith(_ZIP_START):
+        return _zipped(path)
+    if head.startswith(_OLE_START):
+        return _compound(path, name)
+    return "heic" if head[4:11] == b"ftyphei" else None
+
+
+def _zipped(path: Path) -> str | None:
+    import zipfile
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+            if "mimetype" in names:
+                with archive.open("mimetype") as file:
+                    return _OPEN_DOCUMENT.get(file.read(100).strip().rpartition(b".")[2])
+    except Exception:  # zipfile has many ways to say "damaged"
+        return None
+    listed = "\n".join(names).replace("\\", "/")
+    return next((kind for part, kind in _MAIN_PARTS.items() if re.search(f"(?im)^{part}$", listed)), None)
+
+
+def _compound(path: Path, name: str) -> str | None:
+    """The container of old Office files, and of new ones that are encrypted."""
+    limits.check_size(name, path.stat().st_size)
+    data = path.read_bytes()
+
+    def has(stream: str) -> bool:
+        return f"{stream}\0".encode("utf-16-le") in data
+
+    if has("EncryptedPackage"):
+        raise limits.encrypted(name)
+    kinds = [kind for stream, kind in _STREAMS.items() if has(stream)]
+    # One may be embedded in another, and then only the name tells which.
+    return next((kind for kind in kinds if path.suffix.lower() == f".{kind}"), kinds[0] if kinds else None)

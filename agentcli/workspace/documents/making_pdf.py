@@ -1,0 +1,186 @@
+"""A PDF from blocks."""
+
+import io
+import re
+import threading
+import unicodedata
+from collections.abc import Iterator, Sequence
+from html import escape
+from typing import Any
+
+from reportlab import platypus
+from reportlab.lib.pagesizes import A4
+from reportlab.lib.styles import ParagraphStyle
+from reportlab.pdfbase.pdfmetrics import stringWidth
+from reportlab.platypus.doctemplate import LayoutError
+
+from agentcli.errors import ToolError
+from agentcli.workspace.documents.fonts import Fonts
+from agentcli.workspace.documents.markdown import Block, Code, Figure, Paragraph, Rule, Span, Table
+
+_REPORTLAB = threading.Lock()  # its fonts are shared by all documents
+_MARGIN, _PADDING, _INDENT = 60, 6, 20  # points
+_WIDTH, _HEIGHT = (side - 2 * (_MARGIN + _PADDING) for side in A4)
+_SIZES = (10, 20, 15, 12.5, 11, 10, 10)  # of text, then of each level of heading
+_CODE_SIZE, _TABLE_SIZE = 8.5, 9
+_DEEPEST = 10
+_AT_ONCE = 100  # lines or rows: reportlab lays out all the rest again at each new page
+_MOST_COLUMNS = 20
+_SIDES = {"left": 0, "center": 1, "right": 2}
+# Hebrew, Arabic, the Indic scripts, Myanmar and Khmer: reportlab would draw their letters unjoined or backwards.
+_NEEDS_SHAPING = re.compile("[\u0590-\u0dff\u0f00-\u109f\u1780-\u17ff\ufb1d-\ufdff\ufe70-\ufefc]")
+
+
+def make(blocks: Sequence[Block], title: str) -> tuple[bytes, list[str]]:
+    """The file, and what the user should know of it."""
+    file = io.BytesIO()
+    frame = platypus.Frame(_MARGIN, _MARGIN, _WIDTH + 2 * _PADDING, _HEIGHT + 2 * _PADDING)
+    page = platypus.PageTemplate(frames=[frame], onPageEnd=_number)
+    with _REPORTLAB:
+        writer = _Writer()
+        story = [flowable for block in blocks for flowable in writer.flowables(block)]
+        document = platypus.BaseDocTemplate(file, pagesize=A4, pageTemplates=[page], title=title, author="")
+        try:
+            document.build(story)
+        except LayoutError:
+            raise ToolError(
+                "a table's heading does not fit a page. Shorten it, or convert to docx."
+            ) from None
+    missing = " ".join(sorted(writer.fonts.missing)[:10])
+    return file.getvalue(), [
+        f'No installed font has {missing}, so "?" stands there; docx keeps them.'
+    ] * bool(missing)
+
+
+def _number(canvas: Any, document: Any) -> None:
+    canvas.setFillGray(0.4)
+    canvas.setFont("Helvetica", 8)
+    canvas.drawCentredString(A4[0] / 2, _MARGIN / 2, str(document.page))
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.fonts = Fonts()
+
+    def flowables(self, block: Block) -> Iterator[platypus.Flowable]:
+        match block:
+            case Paragraph():
+                yield self._paragraph(block)
+            case Code():
+                yield from self._code(block)
+            case Table():
+                yield from self._table(block)
+            case Figure():
+                yield platypus.Image(
+                    io.BytesIO(block.data), *block.points(_WIDTH, _HEIGHT * 0.9), hAlign="LEFT"
+                )
+            case Rule():
+                yield platypus.HRFlowable(width="100%", spaceBefore=6)
+        if not isinstance(block, Paragraph):
+            yield platypus.Spacer(0, 8)
+
+    def _paragraph(self, block: Paragraph) -> platypus.Paragraph:
+        size, indent = _SIZES[block.heading], _INDENT * (min(block.depth, _DEEPEST) + block.quoted)
+        style = self._style(
+            size,
+            leftIndent=indent,
+            bulletIndent=indent - 6,
+            bulletAnchor="end",
+            bulletFontName=self.fonts.face(),
+            spaceBefore=size * 0.8 if block.heading else 0,
+            spaceAfter=3 if block.depth else 7,
+            keepWithNext=bool(block.heading),
+            textColor="#555555" if block.quoted else "#000000",
+        )
+        mark = "•" if block.bullet else None if block.number is None else f"{block.number}."
+        return platypus.Paragraph(
+            self._markup(block.spans, bold=bool(block.heading)) or "&nbsp;", style, mark
+        )
+
+    def _code(self, block: Code) -> Iterator[platypus.Flowable]:
+        indent = _INDENT * min(block.depth, _DEEPEST)
+        columns = int((_WIDTH - indent) / stringWidth("m", self.fonts.code, _CODE_SIZE))
+        lines = [part for line in block.text.split("\n") for part in _wrapped(line, columns)]
+        style = self._style(_CODE_SIZE, leftIndent=indent, backColor="#f3f3f3")
+        for start in range(0, len(lines), _AT_ONCE):
+            marked = (
+                self._in_fonts(line, self.fonts.code) or " " for line in lines[start : start + _AT_ONCE]
+            )
+            yield platypus.XPreformatted("\n".join(marked), style)
+
+    def _table(self, block: Table) -> Iterator[platypus.Flowable]:
+        if len(block.aligned) > _MOST_COLUMNS:
+            raise ToolError(f"a table of over {_MOST_COLUMNS} columns does not fit a page. Convert to docx.")
+        styles = [self._style(_TABLE_SIZE, alignment=_SIDES[side]) for side in block.aligned]
+        widths, (heading, *body) = _widths(block, self.fonts), block.rows
+        looks: Any = [
+            ("GRID", (0, 0), (-1, -1), 0.5, "#999999"),
+            ("BACKGROUND", (0, 0), (-1, 0), "#eeeeee"),
+            ("VALIGN", (0, 0), (-1, -1), "TOP"),
+        ]
+        for start in range(0, len(body) or 1, _AT_ONCE * 5):
+            rows = [
+                [
+                    platypus.Paragraph(self._markup(cell), style)
+                    for cell, style in zip(row, styles, strict=True)
+                ]
+                for row in (heading, *body[start : start + _AT_ONCE * 5])
+            ]
+            yield platypus.LongTable(rows, widths, style=looks, repeatRows=1, splitInRow=1, hAlign="LEFT")
+
+    def _style(self, size: float, **more: Any) -> ParagraphStyle:
+        return ParagraphStyle("", fontName=self.fonts.face(), fontSize=size, leading=size * 1.4, **more)
+
+    def _markup(self, spans: Sequence[Span], *, bold: bool = False) -> str:
+        """reportlab's markup can read files, so all text is escaped."""
+        marked = []
+        for span in spans:
+            face = self.fonts.face(bold=bold or "strong" in span.styles, italic="em" in span.styles)
+            text = self._in_fonts(span.text, self.fonts.code if "code" in span.styles else face)
+            text = f"<strike>{text}</strike>" if "s" in span.styles else text
+            text = f'<a href="{escape(span.link)}" color="#0563c1">{text}</a>' if span.link else text
+            marked.append(text.replace("\n", "<br/>"))
+        return "".join(marked)
+
+    def _in_fonts(self, text: str, first: str) -> str:
+        if found := _NEEDS_SHAPING.search(text):
+            script = unicodedata.name(found[0], "such").split()[0].title()
+            raise ToolError(f"{script} text cannot be laid out in a PDF here. Convert to docx instead.")
+        return "".join(
+            f'<font name="{font}">{escape(run)}</font>' for font, run in self.fonts.runs(text, first)
+        )
+
+
+def _columns(letter: str) -> int:
+    return 2 if unicodedata.east_asian_width(letter) in "WF" else 1
+
+
+def _wrapped(line: str, columns: int) -> Iterator[str]:
+    start = used = 0
+    for index, letter in enumerate(line):
+        used += _columns(letter)
+        if used > columns:
+            yield line[start:index]
+            start, used = index, _columns(letter)
+    yield line[start:]
+
+
+def _widths(table: Table, fonts: Fonts) -> list[float]:
+    """Narrow columns get what they need, and the others share the rest."""
+
+    def width(cell: Sequence[Span]) -> float:
+        runs = (
+            run
+            for span in cell
+            for run in fonts.runs(span.text, fonts.code if "code" in span.styles else fonts.face(bold=True))
+        )
+        return sum(stringWidth(text, font, _TABLE_SIZE) for font, text in runs)
+
+    wanted = [
+        2 * _PADDING + _TABLE_SIZE + max(map(width, column)) for column in zip(*table.rows, strict=True)
+    ]
+    left = _WIDTH
+    for served, index in enumerate(sorted(range(len(wanted)), key=wanted.__getitem__)):
+        wanted[index] = min(wanted[index], left / (len(wanted) - served))
+        left -= wanted[index]
+    return wanted

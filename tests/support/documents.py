@@ -1,0 +1,62 @@
+"""Documents and images for tests, made by other libraries than those that read them."""
+
+import base64
+import io
+import shutil
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont
+from reportlab.lib.utils import ImageReader
+from reportlab.pdfgen.canvas import Canvas
+
+from agentcli.tools.core.reading import read_file
+from agentcli.tools.workbench import Workbench
+from agentcli.workspace.project import Project
+
+# Saved by LibreOffice 7; locked.docx is contract.docx, encrypted by msoffcrypto-tool.
+FILES = Path(__file__).parents[1] / "tools/documents/files"
+
+
+def sample(folder, name, called=None):
+    shutil.copyfile(FILES / name, folder / (called or name))
+    return called or name
+
+
+def read(folder, path, budget=2000, **arguments):
+    return read_file(Workbench(Project(folder), result_tokens=budget), path=path, **arguments).perform()
+
+
+def make_pdf(path, *pages, **options):
+    """A page is its text, or an image as a scanner would embed it."""
+    canvas = Canvas(str(path), pagesize=(600, 800), **options)
+    for page in pages:
+        if isinstance(page, str):
+            for number, line in enumerate(page.split("\n")):
+                canvas.drawString(40, 780 - 12 * number, line)
+        else:
+            canvas.drawImage(ImageReader(page), 0, 0, 600, 800)
+            canvas.drawString(5, 5, "Scanned on Monday")
+        canvas.showPage()
+    canvas.save()
+
+
+def written(*rows):
+    """An image of rows of words, set in columns."""
+    image = Image.new("RGB", (750, 1000), "white")
+    for down, row in enumerate(rows):
+        for across, words in enumerate(row):
+            place = (40 + 420 * across, 60 + 70 * down)
+            ImageDraw.Draw(image).text(place, words, "black", ImageFont.load_default(30))
+    return image
+
+
+def images_in(request):
+    return [
+        Image.open(
+            io.BytesIO(base64.b64decode(part["image_url"]["url"].removeprefix("data:image/png;base64,")))
+        )
+        for message in request["messages"]
+        if isinstance(message["content"], list)
+        for part in message["content"]
+        if "image_url" in part
+    ]
