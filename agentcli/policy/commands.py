@@ -7,12 +7,16 @@ from agentcli.policy.decision import PLANNING, Decision, allow_flag
 from agentcli.policy.path_patterns import literal
 from agentcli.policy.places import Places
 from agentcli.policy.rules import READ, RUN, Rule, Rulebook
-from agentcli.policy.shell import matching, suggesting
+from agentcli.policy.shell import gh, looking_git, matching, suggesting
 from agentcli.policy.shell.line import Line
 from agentcli.policy.shell.script import Part
+from agentcli.policy.shell.wrappers import git_arguments
 from agentcli.settings.schema import Mode
 from agentcli.workspace.sandbox import Sandbox
 from agentcli.workspace.shell import Shell
+
+# These tools run one program, so a rule on one is a rule on that program's command line.
+_PROGRAM_OF = {"git": "git", "github": "gh"}
 
 
 class Judge:
@@ -22,13 +26,15 @@ class Judge:
         self, text: str, shell: Shell, places: Places, rules: Rulebook, own_rule: Rule | None = None
     ) -> None:
         """`own_rule` allows the call of another tool than run_command, which this line stands for."""
-        self._own_rule = own_rule
+        self._own_rule = None if own_rule and own_rule.tool in _PROGRAM_OF else own_rule
         self._line = Line(text, shell, places)
         self._shell = shell
         self._places = places
         self._off = rules.off
-        self._allow = [rule for rule in rules.allow if rule.tool == RUN]
-        self._deny = [rule for rule in rules.deny if rule.tool == RUN]
+        self._allow = [rule for rule in rules.allow if rule.tool in (RUN, "git")]
+        # Not for the shell, where gh can do much that the tool refuses.
+        self._allow_github = [rule for rule in rules.allow if rule.tool == "github"]
+        self._deny = [rule for rule in rules.deny if rule.tool in (RUN, *_PROGRAM_OF)]
 
     def for_the_user(self) -> Decision:
         if danger := self._line.catastrophe():
@@ -50,8 +56,11 @@ class Judge:
                 PLANNING, reason=f"{PLANNING.reason}, and this is not known to only read the project"
             )
         sandboxed = mode == "auto" and not sandbox.problem()
+        outside = sandboxed and line.outgrows_sandbox(network=sandbox.network)
         if question := self._question():
-            return replace(question, sandboxed=sandboxed)
+            return replace(question, sandboxed=sandboxed and not outside)
+        if outside:
+            return self.outside_the_sandbox()
         if sandboxed:
             return Decision("allow", "auto mode", sandboxed=True)
         if ruled := self._by_rule(blanket=True):
@@ -67,32 +76,29 @@ class Judge:
         return replace(asked, flag=allow_flag(asked.rule or self._exact_rule))
 
     def rule_ban(self) -> str:
+        parts = self._line.everything.parts
         for rule in self._deny:
-            parts = self._line.everything.parts
-            if rule.pattern in ("", self._line.text.strip()) or any(
-                matching.denies(rule.pattern, p) for p in parts
-            ):
+            pattern = _pattern(rule)
+            if pattern in ("", self._line.text.strip()) or any(matching.denies(pattern, p) for p in parts):
                 return rule.denial
-        if "git-writes" in self._off and any(part.program == "git" for part in self._not_known_to_read()):
-            return "git-writes is switched off"
-        return ""
-
-    def _not_known_to_read(self) -> list[Part]:
-        line = self._line
-        free = [part for part in line.script.parts if part not in line.unfree]
-        return [part for part in line.everything.parts if part not in free]
+        off = (name for part in parts for name in _capabilities(part) if name in self._off)
+        return next((f"{name} is switched off" for name in off), "")
 
     def allowing_rules(self, *, blanket: bool) -> list[Rule]:
-        """The rules that together cover the line. `blanket` admits one that names no command."""
+        """For what our own code does in the line's place. `blanket` admits a rule that names no command."""
+        return self._covering([*self._allow, *self._allow_github], blanket=blanket)
+
+    def _covering(self, rules: list[Rule], *, blanket: bool) -> list[Rule]:
+        """Those that together cover the line."""
         line = self._line
-        named = [rule for rule in self._allow if rule.pattern.strip("* ")]
-        whole = [rule for rule in self._allow if blanket and rule not in named]
-        if whole := [rule for rule in named if rule.pattern == line.text.strip()] or whole:
+        named = [rule for rule in rules if _pattern(rule).strip("* ")]
+        whole = [rule for rule in rules if blanket and rule not in named]
+        if whole := [rule for rule in named if _pattern(rule) == line.text.strip()] or whole:
             return whole[:1]
         if not line.script.plain:
             return []
         found = [
-            next((rule for rule in named if line.is_covered(part, rule.pattern)), None)
+            next((rule for rule in named if line.is_covered(part, _pattern(rule))), None)
             for part in line.unfree
         ]
         return list(dict.fromkeys(filter(None, found))) if all(found) else []
@@ -102,7 +108,7 @@ class Judge:
         line = self._line
         if any(map(matching.forcing_words, line.everything.parts)):
             question = Decision("ask", "a forced push can destroy work", allow_flag(self._exact_rule))
-        elif self._deny and line.everything.opaque:
+        elif (self._deny or "git-writes" in self._off) and line.everything.opaque:
             question = Decision("ask", "the deny rules cannot see what it runs", allow_flag(self._exact_rule))
         elif secret := line.secret():
             shown = self._places.project.show(secret)
@@ -110,11 +116,11 @@ class Judge:
             question = Decision("ask", f"{shown} may hold secrets", f"--yes or {allow_flag(str(rule))}")
         else:
             return None
-        return None if self.allowing_rules(blanket=False) else question
+        return None if self._covering(self._allow, blanket=False) else question
 
     def _by_rule(self, *, blanket: bool) -> Decision | None:
         """Nobody saw what was exported in the sandbox, so a rule's command runs without it."""
-        rules = self.allowing_rules(blanket=blanket)
+        rules = self._covering(self._allow, blanket=blanket)
         if not rules and self._own_rule and (blanket or self._own_rule.pattern.strip("* ")):
             rules = [self._own_rule]
         vetted: Mapping[str, str] = self._shell.vetted
@@ -128,7 +134,7 @@ class Judge:
         waiting = [
             part
             for part in line.unfree
-            if not any(line.is_covered(part, rule.pattern) for rule in self._allow)
+            if not any(line.is_covered(part, _pattern(rule)) for rule in self._allow)
         ]
         pattern = suggesting.pattern_for(waiting[0]) if line.script.plain and len(waiting) == 1 else ""
         safe = pattern and line.is_covered(waiting[0], pattern) and not matching.forcing_words(waiting[0])
@@ -137,3 +143,17 @@ class Judge:
     @property
     def _exact_rule(self) -> str:
         return str(Rule(RUN, self._line.text.strip()))
+
+
+def _pattern(rule: Rule) -> str:
+    if not (program := _PROGRAM_OF.get(rule.tool)):
+        return rule.pattern
+    return f"{program} {rule.pattern.removeprefix(f'{program} ') or '*'}"
+
+
+def _capabilities(part: Part) -> tuple[str, ...]:
+    """What it needs switched on, beyond what `switches` writes as rules."""
+    if part.program == "gh":
+        return gh.capabilities(part.argv[1:])
+    writes = part.program == "git" and not looking_git.changes_nothing(git_arguments(part))
+    return ("git-writes",) * writes

@@ -8,6 +8,7 @@ _INSTALLERS = (
     "npm add", "pnpm add", "pnpm install", "yarn add", "yarn install", "cargo add", "cargo install", "go get",
     "go install",
 )  # fmt: skip
+_PUSHES = ("push", "send-pack", "http-push", "subtree *push", "lfs push")
 
 CAPABILITIES = {
     "shell": "shell commands",
@@ -16,15 +17,15 @@ CAPABILITIES = {
     "cpp": "C and C++ snippets",
     "installs": "package installs",
     "git-writes": "git commands that change anything",
-    "push": "git push",
+    "push": "git push, and what gh can do in its place",
 }
-# What each amounts to, as deny rules. The toolbox sees to "shell", and the judge of commands to "git-writes".
+# What each amounts to, as deny rules. The toolbox sees to "shell", and the judge of commands to the rest.
 _RULES = {
     "python": [("run_code", "python")],
     "javascript": [("run_code", "javascript")],
     "cpp": [("run_code", "c"), ("run_code", "cpp")],
     "installs": [("packages", "install"), *(("run_command", line) for line in _INSTALLERS)],
-    "push": [("run_command", "git push"), ("run_command", "git send-pack")],
+    "push": [("run_command", f"git {words}") for words in _PUSHES],
 }
 
 

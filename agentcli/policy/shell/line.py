@@ -7,13 +7,24 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
 from agentcli.errors import AgentError
 from agentcli.policy.places import Places, real, spellings
-from agentcli.policy.shell import bash, catastrophes, looking, looking_git, matching, naming, script, wrappers
+from agentcli.policy.shell import (
+    bash,
+    catastrophes,
+    changing_git,
+    looking,
+    looking_git,
+    matching,
+    naming,
+    script,
+    wrappers,
+)
 from agentcli.policy.shell.looking import Look, Where
 from agentcli.policy.shell.script import Part, Script
 from agentcli.policy.shell.words import MAX_MATCHES
@@ -24,6 +35,7 @@ _MOVES = ("cd", "pushd", "set-location")
 _STARTS_WITH_CD = re.compile(r"""\s*cd +[^\s;&|<>#]+ *(&&|;|\n)(?![^&]*(?<![&>])&(?![&>]))""")
 _DEVICES = re.compile(r"/+(dev|proc)/")  # what is there differs from process to process
 _MAX_FOLDERS = 16
+_MAX_PARTS = 200
 
 
 class Line:
@@ -33,7 +45,7 @@ class Line:
         self._places = places
         self._powershell = is_powershell(shell.program)
         self.script = self._parse(text)
-        self.everything = wrappers.unwrap(self.script, self._parse)
+        self.everything = self._unwrap(self.script)
         self._folders = dict(self._follow_folders())
         self._looks: dict[tuple[int, Path], Look | None] = {}
 
@@ -79,6 +91,18 @@ class Line:
     def read_only(self) -> bool:
         return self.script.plain and not self.unfree
 
+    def outgrows_sandbox(self, *, network: bool) -> bool:
+        """Whether it is one git command that would fail there, perhaps halfway or with a misleading error."""
+        if not self.script.plain or [part.program for part in self.script.parts] != ["git"]:
+            return False
+        return changing_git.outgrows_sandbox(
+            self.everything.parts,
+            self._git_settings,
+            self._shell.folder,
+            self._places.project,
+            network=network,
+        )
+
     def is_covered(self, part: Part, pattern: str) -> bool:
         """Whether an allow rule holds for one of the parts of a plain line."""
         folders = self._folders[id(part)]
@@ -86,7 +110,7 @@ class Line:
             return False
         if not all(self._may_see(folder, word.text) for word in part.inputs for folder in folders):
             return False
-        inner = wrappers.unwrap(Script([part]), self._parse)
+        inner = self._unwrap(Script([part]))
         must_name = [] if inner.parts[1:] or not inner.opaque else ["\0"]
         for one in inner.parts:
             must_name += one.argv[:1] if one is not part else []
@@ -144,9 +168,8 @@ class Line:
     def _examine(self, part: Part, folder: Path) -> Look | None:
         if not part.words or not self._places.project.contains(folder):
             return None
-        found = shutil.which(part.argv[0], path=self.looking_variables["PATH"])
-        if found and any(map(self._places.project.contains, spellings(Path(found).absolute()))):
-            return None  # the model may have written this program
+        if self._is_in_the_project(part.argv[0]):
+            return None
         argv = [part.argv[0], *naming.arguments(part, folder)]
         examine = looking.look_in_powershell if self._powershell else looking.look
         if argv[0] == "git" and argv[1:] != ["--version"]:
@@ -155,6 +178,31 @@ class Line:
             return examine(argv, Where(folder, self.looking_variables))
         except AgentError:  # git or rg is missing, or the folder is
             return None
+
+    def _is_in_the_project(self, program: str) -> bool:
+        """Then the model may have written it."""
+        found = shutil.which(program, path=self.looking_variables["PATH"])
+        return any(map(self._places.project.contains, spellings(Path(found).absolute()) if found else ()))
+
+    @cached_property
+    def _git_settings(self) -> changing_git.Settings:
+        if self._is_in_the_project("git"):
+            return []
+        return changing_git.settings(Where(self._shell.folder, self.looking_variables))
+
+    def _unwrap(self, outer: Script) -> wrappers.Unwrapped:
+        """With what git's settings make of it: `git pf` may be a forced push."""
+        found = wrappers.unwrap(outer, self._parse)
+        for number, part in enumerate(found.parts):  # grows as it goes
+            if part.program != "git" or looking_git.changes_nothing(wrappers.git_arguments(part)):
+                continue
+            for text in changing_git.meanings(part, self._git_settings):
+                if len(found.parts) > _MAX_PARTS:  # aliases that go round in a circle
+                    return replace(found, opaque=True)
+                meant = wrappers.unwrap(bash.parse(text, self._shell.environment), self._parse)
+                found.parts[number + 1 : number + 1] = meant.parts
+                found.opaque |= meant.opaque
+        return found
 
     def _may_see(self, folder: Path, path: str) -> bool:
         return self._is_inside(folder / path) and all(map(self._places.may_read, spellings(folder / path)))

@@ -172,7 +172,7 @@ def _grep(arguments: list[str], where: Where) -> Look | None:
     wanted = given.values("--include")
     if wanted and not given.has("--exclude") and not any(re.search(r"[/\[\\]", one) for one in wanted):
         found = [file for file in found if any(fnmatchcase(Path(file).name, one) for one in wanted)]
-    return Look([*paths, *links * given.has("-R")], values=values, reached=_resolved(found, where))
+    return Look([*paths, *links * given.has("-R")], values=values, reached=resolved(found, where))
 
 
 def _rg(arguments: list[str], where: Where) -> Look | None:
@@ -192,10 +192,10 @@ def _rg(arguments: list[str], where: Where) -> Look | None:
     if found.timed_out or found.stdout.count(0) >= MAX_FILES:
         return None
     files = filter(None, os.fsdecode(found.stdout).split("\0"))
-    return Look(paths or ["."], values=values, reached=_resolved(files, where))
+    return Look(paths or ["."], values=values, reached=resolved(files, where))
 
 
-def _resolved(files: Iterable[str], where: Where) -> list[Path]:
+def resolved(files: Iterable[str], where: Where) -> list[Path]:
     """Links are resolved once for each folder, which is most of the cost in a large tree."""
     folder_of = cache(lambda folder: Path(os.path.realpath(where.folder / folder)))
     return [folder_of(folder) / name for folder, name in map(os.path.split, files)]

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 from agentcli.policy.rules import wildcard_match
+from agentcli.policy.shell import gh
 from agentcli.policy.shell.script import Part
 from agentcli.policy.shell.wrappers import git_arguments
 
@@ -13,7 +14,9 @@ _ANY_PROGRAM = (
     r"--(output|exec|pre|hostname-bin|eval|shell|script-shell|node-options|toolexec|\S*-(program|command))"
 )
 _STRETCHING = {
-    "git": r"-[xO].*|--(ou|ex[et]|upl|rece|con|open|git-dir|work-tree|templ)[\w-]*(?<!continue)(?<!contains)",
+    # Git takes any unique start of a long option.
+    "git": r"-[xO].*|--(o[up]?|ex?|up?|co|te?)"
+    r"|--(out|ex[et]|upl|rece|con|ope|git-dir|work-tree|tem|unsafe)[\w-]*(?<!continue)(?<!contains)",
     "find": r"-(exec|execdir|ok|okdir|delete|fprint0?|fprintf|fls)",
     "sort": r"-[a-zA-Z]*o.*|--(o|co)[\w-]*",
     "tree": r"-[a-zA-Z]*o",
@@ -25,8 +28,21 @@ _STRETCHING = {
     "go": r"-(exec|toolexec|vettool)",
     "cargo": r"--config",
 }
-_GIT_RUNS = {("submodule", "foreach"), ("bisect", "run"), ("clone", "-u"), ("clone", "-c")}
-_FORCING = re.compile(r"--(for|mi)[\w-]*(=.*)?|-[a-zA-Z]*f[a-zA-Z]*|\+.+")
+_GIT_RUNS = re.compile(
+    r"config|(diff|merge)tool|filter-branch|for-each-repo|merge-index|hook|send-email|instaweb|daemon"
+    r"|maintenance|credential.*|remote-.*|.*--.*"
+)
+_STRETCHING_IN_GIT = {
+    "submodule": "foreach",
+    "bisect": "run|visualize|view",
+    "clone": r"-[a-zA-Z]*[uc].*",
+    "rebase": r"-[a-zA-Z]*x.*",
+    "grep": r"-[a-zA-Z]*O.*",
+    "checkout-index": r"--p.*",
+    "bundle": "create",
+    **dict.fromkeys(("archive", "format-patch", "bugreport", "diagnose"), r"-[a-zA-Z]*o.*"),
+}
+_FORCING = re.compile(r"--(for[\w-]*(=.*)?|m|mi[a-z]*)|-[a-zA-Z46]*f.*|\+.+")
 
 
 def denies(pattern: str, part: Part) -> bool:
@@ -34,6 +50,8 @@ def denies(pattern: str, part: Part) -> bool:
     lines = [part.argv, [part.program, *part.argv[1:]]]
     if part.program == "git":
         lines.append(["git", *git_arguments(part)])
+    elif part.program == "gh":
+        lines.append(["gh", *gh.in_order(part.argv[1:])])
     wanted = {" ".join(words) for words in _readings(pattern)}
     return any(
         wildcard_match(one + ending, " ".join(line) + " ")
@@ -59,18 +77,18 @@ def stretching_words(part: Part, arguments: Iterable[str]) -> list[str]:
     if part.program == "git":
         own = git_arguments(part)
         found += [word for word in part.argv[1 : len(part.argv) - len(own)] if word != "--no-pager"]
-        if own[:1] in (["config"], ["difftool"], ["mergetool"], ["filter-branch"]):
-            found.append(own[0])
-        found += [
-            word for word in own[1:] if (own[0], word[:7]) in _GIT_RUNS or (own[0], word[:2]) in _GIT_RUNS
-        ]
+        found += filter(_GIT_RUNS.fullmatch, own[:1])
+        if own and (further := _STRETCHING_IN_GIT.get(own[0])):
+            found += [word for word in own[1:] if re.fullmatch(further, word, re.DOTALL)]
     return [*part.assignments, *found, *forcing_words(part)]
 
 
 def forcing_words(part: Part) -> list[str]:
     """What makes this a forced push."""
+    if part.program == "gh":
+        return gh.forcing_words(part.argv[1:])
     arguments = git_arguments(part) if part.program == "git" else []
-    if arguments[:1] != ["push"]:
+    if arguments[:1] not in (["push"], ["send-pack"], ["http-push"]):
         return []
     settings = [word for word in part.argv if re.match(r"remote\..*\.(mirror|push=\+)", word, re.IGNORECASE)]
     return [*settings, *filter(_FORCING.fullmatch, arguments[1:])]

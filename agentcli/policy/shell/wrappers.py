@@ -37,7 +37,9 @@ _WRAPPERS: dict[str, tuple[str, int]] = {
 _RUNNERS = {"uv": "run", "poetry": "run", "pipenv": "run", "pdm": "run", "bundle": "exec", "npm": "exec"}
 _EVALUATORS = {"eval", "watch", "trap", "iex", "invoke-expression"}
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
-_GIT_VALUES = "-C -c --git-dir --work-tree --namespace --config-env"
+_GIT_VALUES = (
+    "-C -c --git-dir --work-tree --namespace --config-env --attr-source --super-prefix --shallow-file"
+)
 _SCRIPT_FLAG = re.compile(r"-[a-z]*c[a-z]*|--?command|/c", re.IGNORECASE)
 _MAX_DEPTH = 12
 
@@ -82,6 +84,11 @@ def git_arguments(part: Part) -> list[str]:
     return [word.text for word in _skip_options(part.words[1:], _GIT_VALUES)]
 
 
+def expand_git_alias(alias: str, part: Part) -> str:
+    """The line that runs when the part's subcommand has this definition."""
+    return f"{alias[1:] if alias.startswith('!') else 'git ' + alias} {shlex.join(git_arguments(part)[1:])}"
+
+
 def _commands_run(part: Part) -> list[list[Word]]:
     program, argv, rest = part.program, part.argv, part.words[1:]
     if program == "command" and argv[1:2] in (["-v"], ["-V"]):
@@ -111,8 +118,7 @@ def _texts_run(part: Part) -> list[str]:
             return [" ".join(rest)] if program in ("env", "cmd", "pwsh", "powershell") else rest[:1]
     if program == "git":  # an alias that is defined on the spot
         aliases = [word.partition("=")[2] for word in argv if word.lower().startswith("alias.")]
-        tail = shlex.join(git_arguments(part)[1:])
-        return [f"{alias[1:] if alias.startswith('!') else 'git ' + alias} {tail}" for alias in aliases]
+        return [expand_git_alias(alias, part) for alias in aliases]
     return []
 
 
