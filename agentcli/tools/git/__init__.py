@@ -1,0 +1,1 @@
+"""The git group: git itself, and GitHub through gh."""
