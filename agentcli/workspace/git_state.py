@@ -5,6 +5,7 @@ from pathlib import Path
 
 from agentcli.workspace import process
 
+_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 _SECONDS = 2
 _STATUS = ("git", "status", "--porcelain", "--ignore-submodules", ".")
 
@@ -23,12 +24,21 @@ def describe(root: Path) -> str:
     return f"{branch}, {changed} uncommitted" if changed else f"{branch}, clean"
 
 
+def latest_commit(root: Path) -> str:
+    """Its date and subject; empty if there is none."""
+    if not shutil.which("git"):
+        return ""
+    argv = ["git", "log", "-1", "--no-show-signature", "--encoding=UTF-8", "--format=%as %s"]
+    found = process.capture(argv, cwd=root, env=process.environment(**_OFFLINE), timeout=_SECONDS)
+    return found.output.strip() if found.ok else ""
+
+
 def harmless_environment(root: Path) -> dict[str, str]:
     """An environment in which looking at a repository cannot start a program that its settings name."""
     query = ["git", "config", "-z", "--name-only", "--get-regexp", r"^filter\..*\.(clean|process|required)$"]
     filters = process.capture(query, cwd=root, timeout=_SECONDS).output.split("\0")
     # Variables rather than -c, which would misread a name with "=" in it.
-    variables = {"GIT_OPTIONAL_LOCKS": "0"}
+    variables = {"GIT_OPTIONAL_LOCKS": "0", **_OFFLINE}
     for number, name in enumerate(["core.fsmonitor", *filter(None, filters)]):
         variables |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": ""}
         variables["GIT_CONFIG_COUNT"] = str(number + 1)

@@ -11,7 +11,6 @@ from agentcli.workspace.patches import Patch
 MAX_FILE_BYTES = 1_000_000  # a larger file is named, and not compared
 MAX_NEW_FILES = 5_000
 _MAX_NEW_BYTES = 50_000_000
-_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 _SETTINGS = (
     "core.quotePath=false",
     f"core.bigFileThreshold={MAX_FILE_BYTES}",
@@ -36,7 +35,7 @@ class Repository:
             raise GitError("git was not found. Install it, or add its folder to PATH.") from None
         # A hook's GIT_DIR and GIT_INDEX_FILE hold at the top of the tree, wherever the hook has moved since.
         start = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), folder)
-        self._environment = git_state.harmless_environment(start) | _OFFLINE
+        self._environment = git_state.harmless_environment(start)
         self._git = Git(start)
         try:
             self.top = Path(self._line("rev-parse", "--show-toplevel"))
