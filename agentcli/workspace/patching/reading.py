@@ -11,7 +11,8 @@ _HEADER = re.compile(r"^([ \t]*)(?:diff --git |--- \S|\*\*\* \w+ File:).*?(\r?)$
 
 def parse(text: str) -> list[FilePatch]:
     text = text.removeprefix("\ufeff")
-    if header := _HEADER.search(text):
+    # The least indented one, since a commit's message may quote another patch.
+    if header := min(_HEADER.finditer(text), key=lambda found: len(found[1]), default=None):
         if header[2]:  # the patch itself was saved with CRLF, so that says nothing of the files
             text = text.replace("\r\n", "\n")
         if header[1]:

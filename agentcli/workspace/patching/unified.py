@@ -13,6 +13,7 @@ _NOTHING = "/dev/null"
 _RANGES = re.compile(r"@@+ *-(\d{1,9})(?:,(\d{1,9}))? +\+\d+(?:,(\d{1,9}))? *(?:@@)?(.*)")
 _FACT = re.compile(r"(new mode|(?:new|deleted) file mode|(?:rename|copy) (?:from|to)|index) (.+)")
 _BINARY = re.compile(r"Binary files .* differ|GIT binary patch")
+_NEXT_PART = re.compile(r"@@|diff -|Binary files |(?:commit|From) [0-9a-f]{40}")
 _STAMP = re.compile(r"\t.*| +\d{4}-\d\d-\d\d \d\d:\d\d:\d\d.*")
 _EPOCH = re.compile(r"\s(?:1970-01-01|1969-12-31) \d\d:\d\d:00(?:\.0+)? ")  # how `diff -N` says "no file"
 _BACKUPS = (".orig", ".bak", ".old", "~")
@@ -103,7 +104,7 @@ class _Reader:
         return at if old == new == 0 else None
 
     def _ends_hunk(self, at: int) -> bool:
-        if at >= len(self._lines) or self._starts(at, ("@@", _GIT, "diff -", "Binary files ")):
+        if at >= len(self._lines) or _NEXT_PART.match(self._lines[at]):
             return True
         if self._starts(at, "--- "):
             return self._starts(at + 1, "+++ ") and self._starts(at + 2, "@@")

@@ -104,6 +104,19 @@ def test_what_diff_prints_is_applied(use, tmp_path, folder, command):
     assert (contents(folder) == contents(tmp_path / "new")) == ("-ruN" in command)
 
 
+@pytest.mark.parametrize("command", ["format-patch --stdout -2", "log -p --reverse -2"])
+def test_several_commits_are_applied_in_turn(use, tmp_path, folder, command):
+    need("git")
+    git(tmp_path, "init", "-q", "source")
+    for text in (CODE, SECOND, "import os\n" + SECOND):
+        write(tmp_path / "source", {"f.py": text})
+        git(tmp_path / "source", "add", "-A")
+        git(tmp_path / "source", "commit", "-qm", "Change it\n\n- a point\n  --- a/quoted")
+    write(folder, {"f.py": CODE})
+    use(apply_patch, diff=git(tmp_path / "source", *command.split()))
+    assert (folder / "f.py").read_text() == "import os\n" + SECOND
+
+
 HUNK = " def two():\n-    x = 1\n+    x = 2\n     return x\n"
 
 
