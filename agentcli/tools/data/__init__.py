@@ -1,0 +1,1 @@
+"""The data group: queries over files, and exact arithmetic."""

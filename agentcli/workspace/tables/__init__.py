@@ -1,0 +1,1 @@
+"""Tables and JSON as people save them, and read-only queries over them."""

@@ -1,0 +1,43 @@
+"""Putting a question to a process of its own."""
+
+import json
+import sys
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+import agentcli
+from agentcli.errors import ToolError
+from agentcli.workspace import process
+from agentcli.workspace.tables.question import Answer, Question
+
+_COMMAND = (sys.executable, "-E", "-m", "agentcli.workspace.tables.child")
+_SLOWEST_LOAD = 200_000  # bytes a second, on a machine that is busy with a model
+_LONGEST_LOAD = 900
+_START_SECONDS = 5
+
+
+async def ask(question: Question) -> Answer:
+    """Cancelling it ends the process. Raises ToolError."""
+    path = Path(question.path)
+    seconds = question.seconds + _START_SECONDS + min(path.stat().st_size // _SLOWEST_LOAD, _LONGEST_LOAD)
+    with tempfile.TemporaryFile() as asked:
+        asked.write(json.dumps(asdict(question)).encode())
+        asked.seek(0)
+        # Python imports from the folder that it starts in, which must not be the project's.
+        finished = await process.run(
+            _COMMAND, cwd=Path(agentcli.__file__).parents[1], timeout=seconds, stdin=asked
+        )
+    if finished.timed_out:
+        raise ToolError(
+            f"reading {path.name} took over {seconds:g} s. Simplify the query, or split the file."
+        )
+    last = finished.output.strip().rpartition("\n")[2]
+    if not finished.ok:
+        raise ToolError(
+            f"{path.name} could not be read ({last[:200] or 'out of memory'}). It may be too large, or damaged."
+        )
+    reply = json.loads(last)
+    if "error" in reply:
+        raise ToolError(reply["error"])
+    return Answer(**reply)

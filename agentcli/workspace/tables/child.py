@@ -1,0 +1,43 @@
+"""The process that answers one question, so that it can be stopped and its memory capped.
+
+It reads the question as JSON on its input, and writes the answer likewise.
+"""
+
+import json
+import sqlite3
+import sys
+from contextlib import closing, suppress
+from dataclasses import asdict
+
+from agentcli.errors import ToolError
+from agentcli.workspace.tables.answering import answer
+from agentcli.workspace.tables.question import Options, Question
+
+_SQLITE_BYTES = 200_000_000
+_PROCESS_BYTES = 2_000_000_000
+_FILE_BYTES = 8_000_000_000  # a loaded table, or what a sort spills
+
+
+def _limit_resources() -> None:
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute(f"PRAGMA hard_heap_limit={_SQLITE_BYTES}")  # for the whole process
+    if sys.platform != "win32":
+        import resource
+
+        for kind, most in ((resource.RLIMIT_DATA, _PROCESS_BYTES), (resource.RLIMIT_FSIZE, _FILE_BYTES)):
+            with suppress(ValueError, OSError):  # a lower limit is in force, or the system has none
+                resource.setrlimit(kind, (most, most))
+
+
+def main() -> None:
+    _limit_resources()
+    asked = json.load(sys.stdin)
+    try:
+        reply = asdict(answer(Question(**asked | {"options": Options(**asked["options"])})))
+    except ToolError as error:
+        reply = {"error": str(error)}
+    print(json.dumps(reply))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,212 @@
+"""A column's type, from all of its cells, and their values under it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from agentcli.workspace.tables.cells import Cell, Kind, Meaning, Value, meaning
+from agentcli.workspace.tables.wording import as_typed, count, quoted
+
+FIRST, SECOND = 1, 2  # the places of the two values in a `Meaning`
+CHOICES = {"point": FIRST, "comma": SECOND, "dmy": FIRST, "mdy": SECOND}
+_OPTIONS = {"number": ('decimal="point"', 'decimal="comma"'), "date": ('dates="dmy"', 'dates="mdy"')}
+
+# A whole batch of clean cells is recognised in one match, which is most of the speed on a large file.
+_PLAIN = re.compile(r"(?:(?:-?(?:[1-9][0-9]{0,17}+|0)(?:\.[0-9]++)?+)?+\n)*+")
+_THREE_DECIMALS = re.compile(r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$", re.MULTILINE)
+_OTHER_MARK = str.maketrans(",.", ".,")
+_SURELY_TEXT = 2000  # cells, all of them text
+_DATE_NAME = re.compile(r"date|datum|fecha|(?:^|[ _])(?:day|at|on)$", re.IGNORECASE)
+_SERIAL_DAYS = range(20_000, 70_000)
+
+
+@dataclass
+class Survey:
+    """What a column holds, learnt in batches."""
+
+    kinds: Counter[Kind] = field(default_factory=Counter)
+    units: Counter[str] = field(default_factory=Counter)
+    proofs: set[tuple[Kind, int]] = field(default_factory=set)  # readings that some cell alone allows
+    doubts: dict[Kind, tuple[int, Cell]] = field(default_factory=dict)  # the first row with two readings
+    fractional: set[int] = field(default_factory=set)  # the readings under which it is not all integers
+
+    def add(self, rows: Sequence[int], cells: Sequence[Cell]) -> None:
+        if self.kinds["text"] > _SURELY_TEXT and not (self.kinds["number"] or self.kinds["date"]):
+            return
+        ways = [way for way in (FIRST, SECOND) if ("number", way) in self.proofs]
+        # Until a decimal mark is proven, a cell that has one must be weighed alone.
+        if (plain := _plain_numbers(cells, min(ways, default=FIRST))) and (ways or "." not in plain):
+            filled = len(cells) - cells.count("")
+            self.kinds["number"] += filled
+            self.units[""] += filled
+            self.fractional.update([FIRST, SECOND] if "." in plain else [])
+            if "number" not in self.doubts and (found := _THREE_DECIMALS.search(plain)):
+                at = plain.count("\n", 0, found.start())
+                if isinstance(cells[at], str):  # it matters if the other mark turns up too
+                    self.doubts["number"] = rows[at], cells[at]
+            return
+        for cell, times in Counter(cells).items():
+            found = meaning(cell)
+            self._count(found, times)
+            if _is_doubtful(found) and found.kind not in self.doubts:
+                self.doubts[found.kind] = rows[cells.index(cell)], cell
+
+    def _count(self, found: Meaning, times: int) -> None:
+        kind, first, second, unit = found
+        self.kinds[kind] += times
+        if (first is None) != (second is None):
+            self.proofs.add((kind, FIRST if second is None else SECOND))
+        if kind == "number":
+            self.units[unit] += times
+            self.fractional.update(way for way in (FIRST, SECOND) if _has_fraction(_pick(found, way)))
+
+    @property
+    def fitting_units(self) -> set[str]:
+        """Sums over two units would be nonsense. A currency sign is often on the first row only."""
+        signs = [unit for unit, _ in self.units.most_common() if unit[-1:] in set("$€£¥₹₩₽₺₪฿")]
+        return {"", signs[0]} if signs else {unit for unit, _ in self.units.most_common(1)}
+
+    @property
+    def kind(self) -> Kind:
+        if self.kinds["id"]:
+            return "id"
+        fitting: dict[Kind, int] = {
+            "number": sum(self.units[unit] for unit in self.fitting_units),
+            "date": self.kinds["date"],
+            "boolean": self.kinds["boolean"],
+        }
+        best = max(fitting, key=lambda kind: fitting[kind])
+        others = self.kinds.total() - self.kinds["missing"] - fitting[best]
+        # "12 Main", "12 High" and "4 Elm" are no measurements.
+        worded = best == "number" and sum(unit.isalpha() for unit in self.units) > 2
+        allowed = 0 if best == "boolean" else fitting[best]
+        return best if fitting[best] and others <= allowed and not worded else "text"
+
+    def proven(self, kind: Kind) -> set[int]:
+        return {way for proved, way in self.proofs if proved == kind == self.kind}
+
+
+class Column:
+    """Converts the cells of a surveyed column, and remembers what it must tell about them."""
+
+    def __init__(self, name: str, survey: Survey, told: int | None, elsewhere: set[int], usual: int | None):
+        """The reading is the one that it was `told`, or its own cells prove, or those `elsewhere`, or the `usual`."""
+        self.name, self.kind, self.doubt = name, survey.kind, ""
+        self._survey, self._units = survey, survey.fitting_units
+        self._notes: list[str] = []
+        self._strays: list[tuple[int, Cell]] = []
+        self._stray_count = 0
+        self._example: Value = None
+        self._way = told or FIRST
+        if not told and self.kind in survey.doubts:
+            self._settle(survey.proven(self.kind), elsewhere, usual)
+
+    def _settle(self, own: set[int], elsewhere: set[int], usual: int | None) -> None:
+        row, cell = self._survey.doubts[self.kind]
+        found, options = meaning(cell), _OPTIONS[self.kind]
+        expected = {usual} if usual and "," not in str(cell) else set()
+        if self.kind == "number" and found.unit in ("$", "£"):
+            expected = {FIRST} if re.match(r"\W*[$£]", str(cell)) else expected
+        ways = own or elsewhere or expected
+        if len(ways) != 1:
+            self.kind = "text"
+            self.doubt = (
+                f"{as_typed(self.name)} is ambiguous: {quoted(cell)} in row {row} is {found.first} with "
+                f"{options[0]}, or {found.second} with {options[1]}."
+            )
+            return
+        [self._way] = ways
+        if not own and ways != expected:
+            self._notes.append(
+                f"{quoted(cell)} is read as {found[self._way]}, as other columns suggest; "
+                f"{options[self._way == FIRST]} changes that"
+            )
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind in ("text", "id")
+
+    @property
+    def type(self) -> str:
+        if self.kind == "number":
+            return "real" if self._way in self._survey.fractional else "integer"
+        return "text" if self.is_text else self.kind
+
+    @property
+    def has_strays(self) -> bool:
+        kinds = self._survey.kinds
+        fitting = (
+            sum(self._survey.units[unit] for unit in self._units)
+            if self.kind == "number"
+            else kinds[self.kind]
+        )
+        return not self.is_text and fitting + kinds["missing"] < kinds.total()
+
+    def values(self, rows: Sequence[int], cells: Sequence[Cell]) -> Sequence[Value]:
+        if self.is_text:
+            return as_text(cells)
+        values: list[Value]
+        if self.kind == "number" and "" in self._units and (plain := _plain_numbers(cells, self._way)):
+            convert = float if "." in plain else int
+            values = [convert(text) if text else None for text in plain.splitlines()]
+        else:
+            known = {cell: self._value(cell) for cell in set(cells)}
+            values = list(map(known.get, cells))
+        if self._example is None:
+            self._example = next((value for value in values if value is not None), None)
+        if self.has_strays:
+            read = zip(rows, cells, values, strict=True)
+            found = [
+                (row, cell) for row, cell, value in read if value is None and meaning(cell).kind != "missing"
+            ]
+            self._stray_count += len(found)
+            self._strays = (self._strays + found)[:3]
+        return values
+
+    def _value(self, cell: Cell) -> Value:
+        found = meaning(cell)
+        fits = found.kind == self.kind and (self.kind != "number" or found.unit in self._units)
+        return _pick(found, self._way) if fits else None
+
+    def note(self, written_in: str) -> str:
+        """What a query that uses this column should be told. `written_in` names its twin of text."""
+        notes, unit = list(self._notes), max(self._units, default="") if self.kind == "number" else ""
+        if unit:
+            notes.append(f"in {unit}" + (", so 5% is 5" if unit == "%" else ""))
+        if self._stray_count:
+            examples = ", ".join(f"{quoted(cell)} in row {row}" for row, cell in self._strays)
+            notes.append(
+                f"NULL for {count(self._stray_count, 'cell')} with no {self.kind}{' in ' + unit if unit else ''} "
+                f"({examples}); {as_typed(written_in)} has the cells as written"
+            )
+        is_serial = isinstance(self._example, int | float) and int(self._example) in _SERIAL_DAYS
+        if is_serial and _DATE_NAME.search(self.name):
+            notes.append(
+                f"may be a spreadsheet's serial days, which date({as_typed(self.name)} + 2415018.5) converts"
+            )
+        return f"{as_typed(self.name)}: {'; '.join(notes)}." if notes else ""
+
+
+def as_text(cells: Sequence[Cell]) -> list[Value]:
+    return [None if cell == "" else str(cell) for cell in cells]
+
+
+def _plain_numbers(cells: Sequence[Cell], way: int) -> str:
+    """A line for each cell, with a decimal point, if all are bare numbers or empty."""
+    lines = "\n".join(map(str, cells)) + "\n"
+    lines = lines.translate(_OTHER_MARK) if way == SECOND else lines
+    return lines if _PLAIN.fullmatch(lines) and lines.count("\n") == len(cells) else ""
+
+
+def _pick(found: Meaning, way: int) -> Value:
+    wanted, other = (found.first, found.second) if way == FIRST else (found.second, found.first)
+    return other if wanted is None else wanted
+
+
+def _is_doubtful(found: Meaning) -> bool:
+    return found.first != found.second and found.first is not None and found.second is not None
+
+
+def _has_fraction(value: Value) -> bool:
+    return isinstance(value, float)

@@ -1,0 +1,92 @@
+"""Which format a file has, and its tables loaded into a database."""
+
+import sqlite3
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from agentcli.errors import ToolError
+from agentcli.workspace.tables import json_files, sheets
+from agentcli.workspace.tables.columns import FIRST
+from agentcli.workspace.tables.delimited import Delimited
+from agentcli.workspace.tables.layout import Layout
+from agentcli.workspace.tables.loading import load, unique
+from agentcli.workspace.tables.question import Options
+from agentcli.workspace.tables.schema import Table
+from agentcli.workspace.text import decode, is_binary
+
+_SIGNATURES = {b"SQLite format 3\0": "sqlite", b"PK\3\4": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
+_JSON_SUFFIXES = (".json", ".jsonc", ".geojson", *json_files.LINES_SUFFIXES)
+_DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab")
+_FORMATS = "query_data reads CSV, TSV, xlsx, SQLite and JSON."
+
+
+def format_of(path: Path) -> str:
+    """By its content first: exports are often named for a format that they do not have."""
+    with path.open("rb") as file:
+        head = file.read(8192)
+    if known := next((name for signature, name in _SIGNATURES.items() if head.startswith(signature)), None):
+        return known
+    suffix = path.suffix.lower()
+    # Exports of fixed width leave a few NULs in their text.
+    if is_binary(head) and (suffix not in _DELIMITED_SUFFIXES or is_binary(head.replace(b"\0", b""))):
+        raise ToolError(f"{path.name} is binary, in an unknown or encrypted format. {_FORMATS}")
+    start = decode(head).lstrip().lower()
+    if not start:
+        raise ToolError(f"{path.name} is empty.")
+    if start.startswith(("<!doctype", "<html", "<?xml", "<table")):
+        raise ToolError(f"{path.name} holds HTML or XML. {_FORMATS} Use read_file.")
+    looks_like_json = start.startswith(("{", "[{", "[\n", "[[")) and suffix not in _DELIMITED_SUFFIXES
+    return "json" if suffix in _JSON_SUFFIXES or looks_like_json else "delimited"
+
+
+def _load_delimited(database: sqlite3.Connection, path: Path, options: Options) -> list[Table]:
+    file = Delimited(path)
+    layout = Layout(file.rows, options)
+    # Where commas separate the cells, 1.234 has a decimal point.
+    table = load(database, "data", layout, options, FIRST if file.separator == "," else None)
+    return _noted(table, file.notes + layout.notes)
+
+
+def _load_workbook(database: sqlite3.Connection, path: Path, options: Options) -> list[Table]:
+    tables: list[Table] = []
+    taken: set[str] = set()
+    for sheet in sheets.sheets_of(path):
+        layout = Layout(partial(sheets.rows_of, sheet), options)
+        tables += _noted(load(database, _table_name(sheet.name, taken), layout, options, None), layout.notes)
+    notes = sheets.notes_on(path)
+    return [replace(table, notes=table.notes + notes) for table in tables]
+
+
+def _load_json(database: sqlite3.Connection, path: Path, options: Options) -> list[Table]:
+    file = json_files.JsonFile(path)
+    if file.is_lines:
+        return _noted(load(database, "data", json_files.Records(file.records), options, FIRST), file.notes)
+    tables: list[Table] = []
+    taken: set[str] = set()
+    for key, items in json_files.lists_in(file.value()).items():
+        records = json_files.Records(partial(enumerate, items, 1))
+        tables += _noted(load(database, _table_name(key, taken), records, options, FIRST), file.notes)
+    return tables
+
+
+def _table_name(name: str, taken: set[str]) -> str:
+    name = " ".join(name.split()) or "data"
+    return unique(
+        f"_{name}" if name.lower().startswith("sqlite_") else name, taken
+    )  # SQLite keeps those names
+
+
+def _noted(table: Table | None, notes: list[str]) -> list[Table]:
+    if table is None:
+        return []
+    table.notes += notes
+    return [table]
+
+
+LOADERS: dict[str, Callable[[sqlite3.Connection, Path, Options], list[Table]]] = {
+    "delimited": _load_delimited,
+    "workbook": _load_workbook,
+    "json": _load_json,
+}

@@ -1,0 +1,142 @@
+"""Rows into a table of SQLite, in two passes and bounded memory: one to learn the types, one to store."""
+
+import math
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+from typing import Protocol
+
+from agentcli.errors import ToolError
+from agentcli.workspace.tables.cells import Cell, Kind, Value
+from agentcli.workspace.tables.columns import CHOICES, Column, Survey, as_text
+from agentcli.workspace.tables.delimited import Row
+from agentcli.workspace.tables.question import Options
+from agentcli.workspace.tables.schema import Field, Table
+from agentcli.workspace.tables.wording import identifier
+
+MAX_COLUMNS = 1000
+_BATCH_CELLS = 30_000
+_BATCH_CHARACTERS = 4_000_000
+_STORED_AS = {"integer": "INTEGER", "real": "REAL", "boolean": "INTEGER", "date": "TEXT", "text": "TEXT"}
+
+Batch = tuple[list[int], list[Sequence[Cell]]]  # the rows' numbers, and their cells by column
+
+
+class Source(Protocol):
+    @property
+    def names(self) -> list[Cell]: ...
+
+    def rows(self) -> Iterator[Row]: ...
+
+
+def load(
+    database: sqlite3.Connection, name: str, source: Source, options: Options, usual: int | None
+) -> Table | None:
+    """None if there is nothing in it. `usual` is how this kind of file writes decimals, if it has a way."""
+    surveys, used = _surveyed(source, options)
+    given = [*source.names, *[""] * len(surveys)]
+    places = [at for at in range(len(surveys)) if at in used or given[at] != ""]
+    if not places:
+        return None
+    taken: set[str] = set()
+    names = [unique(" ".join(str(given[at]).split()) or f"column{at + 1}", taken) for at in places]
+    columns = _columns(names, [surveys[at] for at in places], options, usual)
+    twins = {column.name: unique(f"{column.name}_text", taken) for column in columns if column.has_strays}
+    fields = [Field(column.name, column.type, doubt=column.doubt) for column in columns]
+    table = Table(name, fields + [Field(twin, "text") for twin in twins.values()], 0)
+    declared = ", ".join(f"{identifier(field.name)} {_STORED_AS[field.type]}" for field in table.fields)
+    database.execute(f"CREATE TABLE {identifier(name)} ({declared})")
+    insert = f"INSERT INTO {identifier(name)} VALUES ({', '.join('?' * len(table.fields))})"
+    stored = last = 0
+    for numbers, by_column in _batches(source.rows()):
+        cells = [by_column[at] if at < len(by_column) else [""] * len(numbers) for at in places]
+        pairs = list(zip(columns, cells, strict=True))
+        values: list[Sequence[Value]] = [column.values(numbers, own) for column, own in pairs]
+        values += [as_text(own) for column, own in pairs if column.name in twins]
+        database.executemany(insert, zip(*values, strict=True))
+        stored, last = stored + len(numbers), numbers[-1]
+    table.rows = stored
+    for field, column in zip(fields, columns, strict=True):
+        field.note = column.note(twins.get(column.name, ""))
+    if _ends_in_sums(database, table):
+        table.notes.append(
+            f"Row {last}, the last, has no text and equals the sum above it: exclude it if it is a total."
+        )
+    return table
+
+
+def unique(name: str, taken: set[str]) -> str:
+    """`name`, numbered if it is taken. SQL does not tell upper case from lower."""
+    free, number = name, 1
+    while free.lower() in taken:
+        number += 1
+        free = f"{name}_{number}"
+    taken.add(free.lower())
+    return free
+
+
+def _surveyed(source: Source, options: Options) -> tuple[list[Survey], set[int]]:
+    """A survey of each column, and the places of those that hold anything."""
+    surveys: list[Survey] = []
+    used: set[int] = set()
+    for numbers, by_column in _batches(source.rows()):
+        surveys += [Survey() for _ in by_column[len(surveys) :]]
+        for at, cells in enumerate(by_column):
+            if cells.count("") < len(cells):
+                used.add(at)
+                if not options.raw:
+                    surveys[at].add(numbers, cells)
+        if len(used) > MAX_COLUMNS:
+            break
+    if len(used) > MAX_COLUMNS or sum(name != "" for name in source.names) > MAX_COLUMNS:
+        raise ToolError(f"the table has over {MAX_COLUMNS} columns, which is the limit. Use a script.")
+    return surveys + [Survey() for _ in source.names[len(surveys) :]], used
+
+
+def _columns(names: list[str], surveys: list[Survey], options: Options, usual: int | None) -> list[Column]:
+    told: dict[Kind, str | None] = {"number": options.decimal, "date": options.dates}
+    proven = {kind: {way for survey in surveys for way in survey.proven(kind)} for kind in told}
+    return [
+        Column(
+            name,
+            survey,
+            CHOICES.get(told.get(survey.kind) or ""),
+            proven.get(survey.kind, set()),
+            usual if survey.kind == "number" else None,
+        )
+        for name, survey in zip(names, surveys, strict=True)
+    ]
+
+
+def _batches(rows: Iterable[Row]) -> Iterator[Batch]:
+    numbers: list[int] = []
+    held: list[list[Cell]] = []
+    size = 1
+    for number, cells in rows:
+        if not held:
+            characters = sum(len(str(cell)) + 1 for cell in cells) + 1
+            size = min(_BATCH_CELLS // (len(cells) + 1), _BATCH_CHARACTERS // characters)
+        numbers.append(number)
+        held.append(cells)
+        if len(held) >= size:
+            yield numbers, list(zip_longest(*held, fillvalue=""))
+            numbers, held = [], []
+    if held:
+        yield numbers, list(zip_longest(*held, fillvalue=""))
+
+
+def _ends_in_sums(database: sqlite3.Connection, table: Table) -> bool:
+    """Whether the last row looks like totals that nobody labelled."""
+    if (table.rows or 0) < 3:
+        return False
+    name = identifier(table.name)
+    last = database.execute(f"SELECT * FROM {name} LIMIT 1 OFFSET ?", [(table.rows or 0) - 1]).fetchone()
+    if None not in last or any(isinstance(value, str) for value in last):
+        return False
+    return any(
+        math.isclose(
+            database.execute(f"SELECT total({identifier(field.name)}) FROM {name}").fetchone()[0], 2 * value
+        )
+        for field, value in zip(table.fields, last, strict=True)
+        if value
+    )

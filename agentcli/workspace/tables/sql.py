@@ -1,0 +1,176 @@
+"""Running one statement that can only read, within a time limit."""
+
+import re
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from agentcli.errors import ToolError
+from agentcli.workspace.tables.schema import Table
+from agentcli.workspace.tables.wording import as_typed, identifier, listed
+
+_LITERAL = re.compile(
+    r"""'(?:[^']|'')*+'|"(?:[^"]|"")*+"|`(?:[^`]|``)*+`|\[[^\]]*\]|--[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL
+)
+_LOOKING_PRAGMAS = {
+    *(
+        "table_info",
+        "table_xinfo",
+        "table_list",
+        "index_list",
+        "index_info",
+        "index_xinfo",
+        "foreign_key_list",
+    ),
+    *("foreign_key_check", "integrity_check", "quick_check"),
+}
+_SETTING_PRAGMAS = {
+    "user_version",
+    "data_version",
+    "encoding",
+    "page_count",
+    "page_size",
+}  # read if given no value
+_BARRED_FUNCTIONS = {"load_extension", "fts3_tokenizer"}
+_ALLOWED = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE, sqlite3.SQLITE_FUNCTION}
+_READ_ONLY = "query_data only reads. Send one SELECT."
+_COUNTED_ONE_BY_ONE = 5000
+_LONGEST_VALUE = 50_000_000
+_ADVICE = {  # by the start of SQLite's message
+    "no such function": "This is SQLite: strftime('%Y', d), julianday(d), substr(), instr(), a || b, LIKE.",
+    "database is locked": "Another program is writing to it. Call again.",
+    "string or blob too big": "Ask for shorter values.",
+    "You can only execute one": "Send each in a call of its own.",
+}
+
+
+class Reader:
+    """A connection that can only read, and remembers which columns it has."""
+
+    def __init__(self, database: sqlite3.Connection, tables: list[Table], stem: str, seconds: float) -> None:
+        self.used: dict[str, set[str]] = {}  # by table, in lower case
+        self._database, self._tables, self._seconds = database, tables, seconds
+        self._refused = False
+        # A sheet of one column beside the table is a cover or a page of notes.
+        only = [table for table in tables if len(table.fields) > 1] or tables
+        self._main = only[0].name
+        names = {table.name.lower() for table in tables}
+        self._aliases = {"data", stem.lower()} - names if len(only) == 1 else set()
+        for alias in self._aliases:
+            with suppress(sqlite3.OperationalError):  # a name that SQLite keeps for itself
+                database.execute(
+                    f"CREATE TEMP VIEW {identifier(alias)} AS SELECT * FROM main.{identifier(self._main)}"
+                )
+        database.execute("PRAGMA query_only=ON")
+        database.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+        database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _LONGEST_VALUE)
+        database.set_authorizer(self._authorize)
+        deadline = time.monotonic() + seconds
+        database.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
+
+    def _authorize(
+        self, action: int, first: str | None, second: str | None, _: str | None, view: str | None
+    ) -> int:
+        first, second = (first or "").lower(), (second or "").lower()
+        if action == sqlite3.SQLITE_READ and view not in self._aliases:
+            table = self._main.lower() if first in self._aliases else first
+            self.used.setdefault(table, set()).add(second)
+        if action == sqlite3.SQLITE_PRAGMA:
+            allowed = first in _LOOKING_PRAGMAS or (first in _SETTING_PRAGMAS and not second)
+        elif action == sqlite3.SQLITE_UPDATE:
+            allowed = (
+                first == "sqlite_master"
+            )  # asked when json_each or a full-text table is opened; never done
+        else:
+            allowed = action in _ALLOWED and not (
+                action == sqlite3.SQLITE_FUNCTION and second in _BARRED_FUNCTIONS
+            )
+        self._refused |= not allowed
+        return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
+
+    def select(self, query: str, skip: int, most: int) -> tuple[list[str], list[tuple[Any, ...]], int | None]:
+        """The columns, up to `most` rows, and how many there are in all, if they could be counted in time."""
+        statement = _LITERAL.sub(_strictly, query).strip().rstrip("; \n")
+        try:
+            cursor = self._database.execute(statement)
+            skipped = _length(islice(cursor, skip))
+            rows = list(_bounded(islice(cursor, most)))
+            names = [column[0].replace("`", '"') for column in cursor.description or ()]
+            return names, rows, self._total(statement, cursor, skipped + len(rows))
+        except sqlite3.Error as error:
+            raise ToolError(self._explained(str(error), query)) from None
+
+    def _total(self, statement: str, cursor: sqlite3.Cursor, seen: int) -> int | None:
+        try:
+            more = _length(islice(cursor, _COUNTED_ONE_BY_ONE))
+            if more < _COUNTED_ONE_BY_ONE:
+                return seen + more
+            return int(self._database.execute(f"SELECT count(*) FROM ({statement})").fetchone()[0])
+        except sqlite3.OperationalError:
+            return None
+
+    def _explained(self, message: str, query: str) -> str:
+        subject = message.partition(": ")[2]
+        if (
+            self._refused
+            or "readonly database" in message
+            or "may not be modified" in message
+            or "is a view" in message
+        ):
+            return _READ_ONLY
+        if message == "interrupted":
+            return f"the query ran for over {self._seconds:g} s. Narrow it, and give each join a condition."
+        if advice := next((advice for start, advice in _ADVICE.items() if message.startswith(start)), None):
+            return f"{message.rstrip('.')}. {advice}"
+        if message.startswith("no such table"):
+            names = [table.name for table in self._tables]
+            return f"{message}. Tables: {_nearest_first(subject, names) or 'none'}."
+        named = [table for table in self._tables if table.name.lower() in query.lower()] or self._tables[:5]
+        columns = "; ".join(
+            f"{as_typed(table.name)}({_nearest_first(subject, [field.name for field in table.fields])})"
+            for table in named
+        )
+        quotes = (
+            f" Text takes single quotes: '{subject}'." if subject and identifier(subject) in query else ""
+        )
+        return f"{message}.{quotes} Write SQLite's SQL, over {columns}."
+
+
+def without_text(query: str) -> str:
+    """The query less its strings and comments."""
+    return _LITERAL.sub(
+        lambda found: "''" if found[0][0] == "'" else " " if found[0][0] in "-/" else found[0], query
+    )
+
+
+def _strictly(found: re.Match[str]) -> str:
+    """SQLite takes a misspelt "column" for a string, but a misspelt `column` for an error."""
+    literal = found[0]
+    if literal.startswith('"'):
+        return "`" + literal[1:-1].replace('""', '"').replace("`", "``") + "`"
+    return " " if literal[0] in "-/" else literal
+
+
+def _length(rows: Iterator[object]) -> int:
+    return sum(1 for _ in rows)
+
+
+def _bounded(rows: Iterator[tuple[Any, ...]]) -> Iterator[tuple[Any, ...]]:
+    """No more rows than any page could show of their text."""
+    size = 0
+    for row in rows:
+        yield row
+        size += sum(len(value) for value in row if isinstance(value, str | bytes))
+        if size > _LONGEST_VALUE:
+            return
+
+
+def _nearest_first(wanted: str, names: list[str]) -> str:
+    if wanted:
+        from rapidfuzz import fuzz
+
+        names = sorted(names, key=lambda name: -fuzz.ratio(wanted.rpartition(".")[2].lower(), name.lower()))
+    return listed([as_typed(name) for name in names], 30)

@@ -1,0 +1,46 @@
+"""Names, values and counts as a result shows them."""
+
+import json
+import re
+import sqlite3
+from collections.abc import Iterable
+from contextlib import closing
+
+_BARE = re.compile(r"[^\W\d]\w*")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}" + ("" if number == 1 else "es" if noun.endswith("ch") else "s")
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length]}…"
+
+
+def quoted(cell: object) -> str:
+    return json.dumps(clipped(str(cell), 50), ensure_ascii=False)
+
+
+def quoted_row(cells: Iterable[object]) -> str:
+    return quoted(", ".join(str(cell) for cell in cells if cell != ""))
+
+
+def listed(names: list[str], most: int = 40) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def as_typed(name: str) -> str:
+    """A table's or a column's name as a query must spell it."""
+    if _BARE.fullmatch(name):
+        # Only SQLite knows which of its keywords may stand bare.
+        with closing(sqlite3.connect(":memory:")) as trial:
+            try:
+                if trial.execute(f"SELECT {name} FROM (SELECT 7 AS {identifier(name)})").fetchone() == (7,):
+                    return name
+            except sqlite3.Error:
+                pass
+    return identifier(name)

@@ -1,0 +1,25 @@
+import pytest
+
+from agentcli.workspace.tables.answering import answer
+from agentcli.workspace.tables.question import Options, Question
+
+
+@pytest.fixture
+def shelf(tmp_path):
+    (tmp_path / "shelf").mkdir()
+    return tmp_path / "shelf"
+
+
+@pytest.fixture
+def query(folder, shelf):
+    """Asks about a file, which is written first unless `content` is None, and gives the answer's text."""
+
+    def ask(
+        content, text="SELECT * FROM data", name="t.csv", *, offset=1, tokens=2000, seconds=30, **options
+    ):
+        path = folder / name
+        if content is not None:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return answer(Question(str(path), text, Options(**options), offset, tokens, str(shelf), seconds)).text
+
+    return ask
