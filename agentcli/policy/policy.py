@@ -16,7 +16,7 @@ from agentcli.policy.fetching import Fetch
 from agentcli.policy.intents import Act, Change, Command, Deed, Intent, Programs, Read
 from agentcli.policy.path_patterns import literal
 from agentcli.policy.places import Places, real, spellings
-from agentcli.policy.rules import EDIT, PATH_TOOLS, READ, RUN, Rule, Rulebook, wildcard_match
+from agentcli.policy.rules import EDIT, FETCH, PATH_TOOLS, READ, RUN, Rule, Rulebook, wildcard_match
 from agentcli.settings.folders import Folders
 from agentcli.settings.schema import Mode, Settings
 from agentcli.store.grants import Grants
@@ -75,7 +75,10 @@ class Policy:
                     return judge.for_the_user()
                 return _offering(judge.for_the_model(self.mode, self.sandbox, yes=self.yes), intent)
             case Fetch():
-                return network.decide(intent.url, call.name, self.rules, yes=self.yes or by_user)
+                planning = self.mode == "plan" and not by_user
+                return network.judge(
+                    intent, call.name, self.rules, yes=self.yes or by_user, planning=planning
+                )
             case Change() if not by_user:
                 return self._change(call, intent)
             case Deed() if not by_user:
@@ -159,9 +162,9 @@ class Policy:
         return Decision("ask", flag="--yes", rule=deed.approval.rule)
 
     def _tool_rule(self, rules: tuple[Rule, ...], call: Call) -> Rule | None:
-        """Patterns of paths and commands are matched against the intent; any other against the subject."""
+        """Paths, commands and hosts are matched against the intent; other patterns against the subject."""
         for rule in rules:
-            by_subject = rule.tool not in (*PATH_TOOLS, RUN) and any(
+            by_subject = rule.tool not in (*PATH_TOOLS, RUN, FETCH) and any(
                 wildcard_match(rule.pattern, about) for about in (call.subject, call.action)
             )
             if rule.tool == call.name and (not rule.pattern or by_subject):

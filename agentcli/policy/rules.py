@@ -8,13 +8,15 @@ from agentcli.errors import UsageError
 from agentcli.policy import switches
 from agentcli.settings.schema import Settings
 from agentcli.store.grants import Grants
+from agentcli.web.hosts import HostPattern
 
-READ, EDIT, RUN = "read_file", "edit_file", "run_command"
+READ, EDIT, RUN, FETCH = "read_file", "edit_file", "run_command", "fetch_url"
 PATH_TOOLS = (READ, EDIT, "write_file", "grep", "list_files")
 
 _RULE = re.compile(r"\s*([A-Za-z_][\w-]*)(?:\(\s*(\S.*?)\s*\))?\s*", re.DOTALL)
 _FORM = "Write it as TOOL or TOOL(PATTERN), such as edit_file(src/**) or run_command(git status*)."
-_OTHER_AGENTS = {"bash": RUN, "shell": RUN, "read": READ, "edit": EDIT, "write": EDIT}
+_HOST_FORM = "Write it like fetch_url(docs.python.org), fetch_url(*.python.org) or fetch_url(127.0.0.1:8000)."
+_OTHER_AGENTS = {"bash": RUN, "shell": RUN, "read": READ, "edit": EDIT, "write": EDIT, "webfetch": FETCH}
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,14 @@ class Rule:
             raise UsageError(f"{text!r} is not a rule. {_FORM}")
         rule = cls(match[1], match[2] or "")
         # Any other name may be a tool that loads later, but a near miss would silently deny nothing.
-        near = get_close_matches(rule.tool.lower(), (*PATH_TOOLS, RUN), n=1, cutoff=0.85)
+        near = get_close_matches(rule.tool.lower(), (*PATH_TOOLS, RUN, FETCH), n=1, cutoff=0.85)
         meant = _OTHER_AGENTS.get(rule.tool.lower(), near[0] if near else rule.tool)
         if meant != rule.tool:
             raise UsageError(f"The rule {text!r} names no tool. Did you mean {cls(meant, rule.pattern)}?")
         if rule.tool in PATH_TOOLS and rule.pattern.startswith("!"):
             raise UsageError(f"The rule {text!r} cannot start with '!'. Deny that path instead. {_FORM}")
+        if rule.tool == FETCH and not HostPattern.parse(rule.pattern):
+            raise UsageError(f"The rule {text!r} names no host. {_HOST_FORM}")
         return rule
 
     @property

@@ -1,0 +1,103 @@
+"""browser."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+from urllib.parse import urlsplit
+
+from agentcli.errors import ToolError
+from agentcli.events import Approval
+from agentcli.messages import Result
+from agentcli.policy.fetching import Fetch
+from agentcli.tools.approving import refusal
+from agentcli.tools.browser import keeping
+from agentcli.tools.core.reading import inside
+from agentcli.tools.tool import tool
+from agentcli.tools.web.shared import outgoing
+from agentcli.tools.workbench import Workbench
+from agentcli.web.addresses import Address
+
+if TYPE_CHECKING:
+    from agentcli.tools.browser.steps import Step
+
+Action = Literal[
+    "open", "snapshot", "click", "type", "select", "press", "hover", "scroll", "wait", "back", "eval",
+    "screenshot", "close",
+]  # fmt: skip
+_CHANGING = ("click", "type", "select", "press", "eval")
+_LOOKS_LIKE_A_FILE = re.compile(r"[./~]|[A-Za-z]:[\\/]|[^.:]*/|[^/:]*\.(?:html?|svg)$")
+
+
+@tool(group="browser")
+def browser(
+    bench: Workbench,
+    action: Action,
+    target: Annotated[
+        str, "open: URL or file. Else an element's number. screenshot: full for the whole page"
+    ] = "",
+    text: Annotated[str, "what to type, select, press, eval, wait for or find; scroll: up or down"] = "",
+    offset: int = 0,
+) -> Fetch | Result:
+    """Drive a web browser. Results show the page with its elements numbered, and console errors."""
+    chrome = keeping.chrome(bench)
+    from agentcli.tools.browser.steps import Step
+
+    step = Step(bench, chrome, action, outgoing(target.strip(), "target"), outgoing(text, "text"), offset)
+    if action == "open":
+        return _opening(step, step.target or text.strip())
+    if action == "close":
+        return Fetch("", Approval(""), step.close)
+    return _on_the_page(step)
+
+
+def _opening(step: "Step", where: str) -> Fetch | Result:
+    bench = step.bench
+    if not where:
+        raise ToolError("give target: a URL, or an HTML file in the project.")
+    if file := _file(bench, where):
+        if not bench.may_read(file):
+            return refusal(f"refused: {bench.project.show(file)} may not be read.", "may not be read")
+        suffix = re.sub(r"^[^?#]*", "", where)  # the query and the fragment
+        return Fetch("", Approval(""), step.opening(step.chrome.site.url_of(file) + suffix))
+    url = Address.typed(where).url
+    return Fetch(url, Approval("Open this in the browser?", url), step.opening(url))
+
+
+def _file(bench: Workbench, where: str) -> Path | None:
+    if where.lower().startswith("file:"):
+        from urllib.request import url2pathname
+
+        parts = urlsplit(where)
+        named = url2pathname((parts.netloc if parts.netloc != "localhost" else "") + parts.path)
+    elif "://" in where:
+        return None
+    else:
+        named = re.split(r"[?#]", where)[0]
+        looks_like_one = _LOOKS_LIKE_A_FILE.match(named) and not named.startswith("localhost/")
+        if not (looks_like_one or bench.project.locate(named).is_file()):
+            return None
+    path = inside(bench.project, named)
+    path = inside(bench.project, str(path / "index.html")) if path.is_dir() else path
+    if not path.is_file():
+        raise ToolError(f"{bench.project.show(path)} does not exist. Give a whole URL, or use list_files.")
+    return path
+
+
+def _on_the_page(step: "Step") -> Fetch:
+    from agentcli.web.browser import actions
+
+    if (tab := step.chrome.tab) is None:
+        raise ToolError("no page is open. Use action=open with a URL as target.")
+    if step.action not in _CHANGING:
+        return Fetch("", Approval(""), step.on(None))
+    url, address = tab.page.url, step.address_of(tab.page.url)
+    control = (
+        actions.control(tab, step.target)
+        if step.action != "eval" and (step.text or step.action != "press")
+        else None
+    )
+    what = f'{control.role} "{control.name}"' if control else step.target
+    body = "\n".join(filter(None, (step.chrome.site.shown(url), f"{step.action} {what}".strip(), step.text)))
+    return Fetch(
+        address.url if address else "", Approval("Do this in the browser?", body), step.on(url), changes=True
+    )

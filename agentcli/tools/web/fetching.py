@@ -1,0 +1,90 @@
+"""fetch_url."""
+
+import asyncio
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+from agentcli import tokens
+from agentcli.errors import ToolError
+from agentcli.events import Approval, Channel
+from agentcli.messages import Result
+from agentcli.policy.fetching import Fetch
+from agentcli.tools.browser import keeping
+from agentcli.tools.tool import tool
+from agentcli.tools.web.shared import as_data, brief, outgoing, require_web, stretch
+from agentcli.tools.workbench import Workbench
+from agentcli.web import passages
+from agentcli.web.addresses import Address
+from agentcli.web.gate import Gate
+
+if TYPE_CHECKING:
+    from agentcli.web.pages import Page
+
+_FRAME_TOKENS = 60
+
+
+@tool(group="web")
+def fetch_url(
+    bench: Workbench,
+    url: str,
+    selector: Annotated[str, "CSS"] = "",
+    query: Annotated[str, "only passages on this"] = "",
+    offset: int = 0,
+    links: bool = False,
+    feed: bool = False,
+) -> Fetch:
+    """Read a web page, PDF, feed or video transcript."""
+    require_web()
+    from agentcli.web.client import Client
+    from agentcli.web.pages import Reader, View
+    from agentcli.web.visits import Visits
+
+    address, view = Address.typed(outgoing(url, "URL")), View(selector.strip(), links, feed)
+    start = offset if offset > 1 else 0  # some models count from 1
+    visits = bench.session.kept.get(Visits, Visits)
+    recent = visits.recent(address, view)
+    if recent and recent.is_private and not start:
+        recent = None  # the user's own server, whose pages the model may just have changed
+
+    async def perform(gate: Gate, channel: Channel) -> Result:
+        if recent:
+            for hop, ips in recent.route.items():
+                await gate.check(hop, ips)
+            page = recent.page
+        else:
+            client = Client(gate, address)
+            render = partial(keeping.render, bench, gate, channel) if gate.offers("browser") else None
+            page = await Reader(client, view, render).read(address)
+            visits.keep(address, view, page, client)
+        return await asyncio.to_thread(_shown, page, query.strip(), start, bench.result_tokens)
+
+    return Fetch("" if recent else address.url, Approval("Fetch this?", address.url), perform)
+
+
+def _shown(page: "Page", query: str, start: int, room: int) -> Result:
+    size, title = len(page.text), brief(page.title, 100)
+    where = f"{brief(page.url, 150)} {page.note}".strip()
+    if not page.text.strip():
+        return Result(f"[{where}] It has no text.", summary="no text")
+    if start >= size:
+        raise ToolError(f"the text ends at offset {size}. Leave offset out to read from the start.")
+    room -= _FRAME_TOKENS + tokens.estimate(where + title)
+    missed = ""
+    if query and not start and not tokens.fits(page.text, min(room, 200)):
+        if found := passages.best(page.text, query, room):
+            body = "\n\n".join(
+                f"[offset={part.start}] {part.heading}".rstrip() + f"\n{part.text}" for part in found
+            )
+            summary = f"{len(found)} passage{'s' * (len(found) > 1)}"
+            return Result(
+                f"[{where}]\n{as_data(body)}\n[{summary}, best first. offset reads on from one.]",
+                summary=summary,
+            )
+        missed = "\n[No passage has the query's words. This is the start.]"
+    body = stretch(page.text, start, room - tokens.estimate(missed))
+    end = start + len(body)
+    more = f"\n[More: offset={end} of {size}. Or give a query.]" if end < size else ""
+    if title and not start and title not in body[:300]:
+        body = f"Title: {title}\n\n{body}"
+    span = f"{size:,} characters" if end - start == size else f"characters {start:,}-{end:,} of {size:,}"
+    return Result(f"[{where}]{missed}\n{as_data(body.rstrip())}{more}", summary=span)

@@ -1,0 +1,1 @@
+"""An installed Chrome, Chromium or Edge, whose every connection passes the gate."""

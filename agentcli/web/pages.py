@@ -1,0 +1,138 @@
+"""Reading whatever is at an address as text: a page, a PDF, a feed, a video's captions."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from agentcli.errors import ToolError
+from agentcli.web import captions, feeds, statuses, videos
+from agentcli.web.addresses import Address
+from agentcli.web.client import Client, Reply
+from agentcli.web.markup import Markup
+from agentcli.workspace import encoding
+from agentcli.workspace.documents.pdf import Pdf
+from agentcli.workspace.text import plain_line_ends
+
+_HTML = ("text/html", "application/xhtml+xml")
+_UNSPECIFIED = ("", "application/octet-stream")
+_MOST_PDF_PAGES = 2000
+_MOST_REFRESHES = 2
+
+# Gives the HTML of a page once its scripts have run, and the URL that they left it at.
+Render = Callable[[Address], Awaitable[tuple[str, str]]]
+
+
+@dataclass(frozen=True)
+class View:
+    """What is wanted of a page."""
+
+    selector: str = ""
+    links: bool = False
+    feed: bool = False
+
+
+@dataclass(frozen=True)
+class Page:
+    url: str
+    title: str
+    text: str
+    note: str = ""  # our own words about it
+
+
+@dataclass(frozen=True)
+class Reader:
+    client: Client
+    view: View
+    render: Render | None = None
+
+    async def read(self, address: Address) -> Page:
+        if videos.extractor_for(address) and not (self.view.selector or self.view.feed):
+            return Page(address.url, *await videos.read(self.client, address))
+        for _ in range(_MOST_REFRESHES + 1):
+            reply = await self._get(address)
+            found = await asyncio.to_thread(_parsed, reply)
+            if isinstance(found, Page):
+                unused = "It is not HTML, so the selector was not used." if self.view.selector else ""
+                return replace(found, note=f"{found.note} {unused}".strip())
+            if not found.moved_to or found.moved_to == reply.address.url:
+                return await self._from_html(found, reply.address)
+            address = reply.address.join(found.moved_to)
+        raise ToolError(f"{address.site} keeps sending on to another page. Try the browser tool.")
+
+    async def _get(self, address: Address) -> Reply:
+        reply = await self.client.get(address)
+        statuses.require_success(reply)
+        return reply
+
+    async def _from_html(self, markup: Markup, address: Address) -> Page:
+        if self.view.feed:
+            return await self._feed_of(markup, address)
+        url, notes = address.url, []
+        text = await asyncio.to_thread(self._text, markup)
+        if markup.captions and not self.view.selector:
+            text += await self._transcript(address, markup.captions[0])
+        elif markup.needs_scripts and not (self.view.selector and text):
+            try:
+                if self.render is None:
+                    raise ToolError("the browser is switched off.")
+                html, url = await self.render(address)
+                markup = await asyncio.to_thread(Markup, html, url)
+                text = await asyncio.to_thread(self._text, markup)
+                notes.append("Read in the browser.")
+            except ToolError as error:
+                notes.append(f"It may need scripts, which were not run: {error}")
+        if self.view.selector and not text:
+            others = f" The page has: {', '.join(names)}." if (names := markup.landmarks()) else ""
+            raise ToolError(f"no text matches the selector.{others} Or leave the selector out.")
+        notes += ["It has a feed: feed=true lists the entries."] * bool(markup.feeds)
+        return Page(url, markup.title, text, " ".join(notes))
+
+    def _text(self, markup: Markup) -> str:
+        return markup.select(self.view.selector) if self.view.selector else markup.main(links=self.view.links)
+
+    async def _feed_of(self, markup: Markup, address: Address) -> Page:
+        if not markup.feeds:
+            raise ToolError("the page names no feed. Fetch it without feed, or try the site's /feed.")
+        found = await asyncio.to_thread(_parsed, await self._get(address.join(markup.feeds[0])))
+        if not isinstance(found, Page):
+            raise ToolError("what the page names as its feed is only a page. Fetch it without feed.")
+        return found
+
+    async def _transcript(self, address: Address, link: str) -> str:
+        try:
+            return f"\n\n## Transcript\n\n{captions.transcript((await self._get(address.join(link))).text)}"
+        except ToolError as error:  # the page is still worth having
+            return f"\n\n(Its captions could not be read: {error})"
+
+
+def _parsed(reply: Reply) -> Page | Markup:
+    url, kind = reply.address.url, reply.media_type
+    if reply.body[:1024].lstrip().startswith(b"%PDF-"):
+        return _pdf(reply)
+    if encoding.is_binary(reply.body):
+        raise ToolError(
+            f"it is not text ({kind[:60] or 'no type'}, {len(reply.body):,} bytes). Try another URL."
+        )
+    text = plain_line_ends(reply.text)
+    if feeds.is_feed(text):
+        return Page(url, *feeds.read(text, url))
+    if captions.are_captions(text):
+        return Page(url, "", captions.transcript(text))
+    if kind in _HTML or (
+        kind in _UNSPECIFIED and text[:200].lstrip().lower().startswith(("<!doctype html", "<html"))
+    ):
+        return Markup(text, url)
+    return Page(url, "", text)
+
+
+def _pdf(reply: Reply) -> Page:
+    with closing(Pdf(reply.body, "the PDF")) as pdf:
+        texts = [pdf.text(number) for number in range(1, min(pdf.pages, _MOST_PDF_PAGES) + 1)]
+    if not any(texts):
+        raise ToolError(
+            "the PDF holds no text; it may be a scan. Once it is saved in the project, look reads it."
+        )
+    text = "\n\n".join(f"[Page {number}]\n{text or '(no text)'}" for number, text in enumerate(texts, 1))
+    unread = f" Only the first {len(texts):,} were read." if len(texts) < pdf.pages else ""
+    return Page(reply.address.url, "", text, f"A PDF of {pdf.pages:,} page{'s' * (pdf.pages > 1)}.{unread}")

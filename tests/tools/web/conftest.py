@@ -1,0 +1,1 @@
+from tests.support.internet import internet, use  # noqa: F401
