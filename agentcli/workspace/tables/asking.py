@@ -6,7 +6,6 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-import agentcli
 from agentcli.errors import ToolError
 from agentcli.workspace import process
 from agentcli.workspace.tables.question import Answer, Question
@@ -25,9 +24,7 @@ async def ask(question: Question) -> Answer:
         asked.write(json.dumps(asdict(question)).encode())
         asked.seek(0)
         # Python imports from the folder that it starts in, which must not be the project's.
-        finished = await process.run(
-            _COMMAND, cwd=Path(agentcli.__file__).parents[1], timeout=seconds, stdin=asked
-        )
+        finished = await process.run(_COMMAND, cwd=Path(__file__).parents[3], timeout=seconds, stdin=asked)
     if finished.timed_out:
         raise ToolError(
             f"reading {path.name} took over {seconds:g} s. Simplify the query, or split the file."

@@ -41,8 +41,8 @@ class Survey:
             self.kinds["number"] += filled
             self.units[""] += filled
             self.fractional.update([FIRST, SECOND] if "." in plain else [])
-            if "number" not in self.doubts and (found := _THREE_DECIMALS.search(plain)):
-                at = plain.count("\n", 0, found.start())
+            if "number" not in self.doubts and (doubtful := _THREE_DECIMALS.search(plain)):
+                at = plain.count("\n", 0, doubtful.start())
                 if isinstance(cells[at], str):  # it matters if the other mark turns up too
                     self.doubts["number"] = rows[at], cells[at]
             return
