@@ -1,7 +1,11 @@
 """HTML as Markdown: the main content, or what a selector picks."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
+from textwrap import indent
 from urllib.parse import urljoin
 
 from bs4 import BeautifulSoup, Tag
@@ -10,10 +14,10 @@ from soupsieve import SelectorSyntaxError
 
 from agentcli.errors import ToolError
 
-_UNSEEN = (
-    "script, style, template, svg, canvas, iframe, [hidden]:not([hidden=until-found], [role=tabpanel]), "
-    "[style*='display:none'], [style*='display: none'], a.headerlink, sup.reference, .mw-editsection"
-)
+_MOST_TAGS = 80_000
+# Not the head: where a page has no <body> tag, lxml leaves content in it.
+_UNSEEN_TAGS = {"title", "script", "noscript", "style", "template", "svg", "canvas", "iframe"}
+_UNSEEN_CLASSES = {("a", "headerlink"), ("sup", "reference"), ("span", "mw-editsection")}
 # Tags and roles. The first are never content; the others, and the names, count where none is marked as such.
 _CONTROLS = {"nav", "button", "select", "dialog", "navigation", "search", "banner", "contentinfo"}
 _SURROUNDINGS = {"header", "footer", "aside", "complementary"}
@@ -23,9 +27,8 @@ _SURROUNDING_NAMES = re.compile(
     r"|cookie[-_]?(?:banner|notice|consent))(?:\s|$)",
     re.IGNORECASE,
 )
-_MAIN = ("main, [role=main]", "article")
-_FEEDS = "link[rel~=alternate][href]:is([type*=rss], [type*=atom])"
-_TRACKS = ":is(video, audio) track[src]:is([kind=captions], [kind=subtitles], :not([kind]))"
+_FEED_TYPE = re.compile(r"(?:rss|atom)\+xml")
+_REFRESH = re.compile(r"""\s*[0-3]\s*[;,]\s*url\s*=\s*['"]?([^'"]+)""", re.IGNORECASE)
 _ASKS_FOR_SCRIPTS = re.compile(
     r"(?:enable|requires?|needs?|turn on) javascript|javascript is (?:disabled|required)", re.I
 )
@@ -33,40 +36,60 @@ _HARDLY_ANY_TEXT, _LITTLE_TEXT = 120, 1000  # characters
 _FURNITURE_SHARE = 0.6  # what holds more of the text is the content, whatever it is called
 
 
+class _Converter(MarkdownConverter):
+    """Counts a list's items as it goes: the library counts them anew for each, which takes minutes on a long one."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            heading_style="atx",
+            strip=["img", "video"],
+            escape_underscores=False,
+            escape_asterisks=False,
+            table_infer_header=True,
+        )
+        self._counts: Counter[int] = Counter()
+
+    def convert_li(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        bullet = "- "
+        if el.parent and el.parent.name == "ol":
+            start = str(el.parent.get("start"))
+            bullet = f"{(int(start[:9]) if start.isdecimal() else 1) + self._counts[id(el.parent)]}. "
+            self._counts[id(el.parent)] += 1
+        return bullet + indent(text.strip(), " " * len(bullet)).lstrip() + "\n" if text.strip() else ""
+
+
 class Markup:
     def __init__(self, html: str, url: str) -> None:
+        excess = next(islice(re.finditer("<[A-Za-z]", html), _MOST_TAGS, None), None)
+        self.is_cut = excess is not None
+        html = re.sub(r"^\s*<\?xml[^>]*>", "", html[: excess.start()] if excess else html)
         # As plainly HTML, or the parser warns on the terminal that it looks like XML or a URL.
-        self._soup = soup = BeautifulSoup("<!doctype html>" + re.sub(r"^\s*<\?xml[^>]*>", "", html), "lxml")
-        base = soup.select_one("base[href]")
-        self._base = _absolute(url, str(base["href"])) or url if base else url
+        self._soup = soup = BeautifulSoup(f"<!doctype html>{html}", "lxml")
+        base = soup.find("base", href=True)
+        self._base = (_absolute(url, str(base["href"])) or url) if base else url
         self.title = " ".join(soup.title.get_text().split()) if soup.title else ""
-        self.feeds = self._links(_FEEDS, "href")
-        self.captions = self._links(_TRACKS, "src")
-        refresh = soup.select_one("meta[http-equiv=refresh i][content]")
-        onward = (
-            re.match(r"""\s*[0-3]\s*[;,]\s*url\s*=\s*['"]?([^'"]+)""", str(refresh["content"]), re.I)
-            if refresh
-            else None
+        self.feeds = self._links(soup.find_all("link", rel="alternate", type=_FEED_TYPE), "href")
+        tracks = soup.find_all("track")
+        self.captions = self._links(
+            [tag for tag in tracks if tag.get("kind") in (None, "captions", "subtitles")], "src"
         )
-        self.moved_to = (
-            _absolute(self._base, onward[1])
-            if onward and refresh and not refresh.find_parent("noscript")
-            else ""
+        scripted = any("json" not in str(tag.get("type")) for tag in soup.find_all("script"))
+        asks = any(_ASKS_FOR_SCRIPTS.search(tag.get_text()) for tag in soup.find_all("noscript"))
+        for tag in soup.find_all(_is_unseen):
+            tag.extract()
+        refreshes = (
+            _REFRESH.match(str(tag.get("content"))) for tag in soup.find_all("meta", {"http-equiv": True})
         )
-        scripted = soup.select_one("script:not([type*=json])") is not None
-        asks = any(_ASKS_FOR_SCRIPTS.search(tag.get_text()) for tag in soup.select("noscript"))
-        _remove(
-            soup, f"title, noscript, {_UNSEEN}"
-        )  # not the head: with no <body> tag, lxml leaves content in it
-        size = _size(self._marked_main() or soup)
+        self.moved_to = next((_absolute(self._base, refresh[1]) for refresh in refreshes if refresh), "")
+        self._marked = self._marked_main()
+        size = _size(self._marked or soup)
         self.needs_scripts = scripted and size < (_LITTLE_TEXT if asks else _HARDLY_ANY_TEXT)
 
     def main(self, *, links: bool) -> str:
         """Uses the tree up. Furniture is taken out and the rest converted whole, so that code stays exact."""
-        marked = self._marked_main()
-        part = marked or self._soup
+        part = self._marked or self._soup
         whole = _size(part)
-        for tag in part.find_all(lambda tag: _is_furniture(tag, in_content=bool(marked))):
+        for tag in part.find_all(lambda tag: _is_furniture(tag, in_content=bool(self._marked))):
             if _size(tag) < whole * _FURNITURE_SHARE:
                 tag.extract()
         # On an index, the links are the content.
@@ -91,38 +114,44 @@ class Markup:
         return list(dict.fromkeys(f"#{tag['id']}" if tag.get("id") else tag.name for tag in named))[:10]
 
     def _marked_main(self) -> Tag | None:
-        for selector in _MAIN:
-            found = self._soup.select(selector)
-            if len(found) == 1 or (found and selector == _MAIN[0]):
-                return found[0] if _size(found[0]) * 10 > _size(self._soup) else None
-        return None
+        articles = self._soup.find_all("article")
+        found = (
+            self._soup.find("main")
+            or self._soup.find(role="main")
+            or (articles[0] if len(articles) == 1 else None)
+        )
+        return found if found and _size(found) * 10 > _size(self._soup) else None
 
     def _markdown(self, part: Tag, links: bool) -> str:
-        for anchor in [part] if part.name == "a" else part.select("a[href]"):
+        for anchor in [part] if part.name == "a" else part.find_all("a"):
             target = str(anchor.get("href", ""))
-            kept = links and not target.startswith(("#", "javascript:", "data:"))
+            kept = links and target and not target.startswith(("#", "javascript:", "data:"))
             anchor.attrs = {"href": _absolute(self._base, target)} if kept else {}
-        converter = MarkdownConverter(
-            heading_style="atx",
-            bullets="-",
-            strip=["img", "video"],
-            escape_underscores=False,
-            escape_asterisks=False,
-            table_infer_header=True,
-        )
         try:
-            return _tidy(converter.convert_soup(part))
+            return _tidy(_Converter().convert_soup(part))
         except RecursionError:  # tags that are never closed nest without end
             return _tidy(part.get_text("\n"))
 
-    def _links(self, selector: str, attribute: str) -> list[str]:
-        found = (_absolute(self._base, str(tag[attribute])) for tag in self._soup.select(selector))
-        return list(dict.fromkeys(filter(None, found)))
+    def _links(self, tags: Iterable[Tag], attribute: str) -> list[str]:
+        found = (_absolute(self._base, str(tag[attribute])) for tag in tags if tag.get(attribute))
+        return list(filter(None, found))
 
 
 def plain(html: str) -> str:
     """A fragment, such as a summary, as one line of text."""
     return " ".join(BeautifulSoup(f"<div>{html}</div>", "lxml").get_text().split())
+
+
+def _is_unseen(tag: Tag) -> bool:
+    if tag.name in _UNSEEN_TAGS or any(
+        (tag.name, name) in _UNSEEN_CLASSES for name in tag.get("class") or ()
+    ):
+        return True
+    hidden = tag.get("hidden", "until-found") != "until-found" or "display:none" in str(
+        tag.get("style")
+    ).replace(" ", "")
+    # A whole page may be hidden until a script has run, and a tab is only a click away.
+    return hidden and tag.name not in ("html", "body") and tag.get("role") != "tabpanel"
 
 
 def _is_furniture(tag: Tag, *, in_content: bool) -> bool:
@@ -139,12 +168,6 @@ def _absolute(base: str, link: str) -> str:
     with suppress(ValueError):
         return urljoin(base, link.strip())
     return ""
-
-
-def _remove(part: Tag, selector: str) -> None:
-    for tag in part.select(selector):
-        if tag.name not in ("html", "body"):  # some are hidden until a script has run
-            tag.extract()
 
 
 def _size(part: Tag) -> int:

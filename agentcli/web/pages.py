@@ -85,6 +85,7 @@ class Reader:
         if self.view.selector and not text:
             others = f" The page has: {', '.join(names)}." if (names := markup.landmarks()) else ""
             raise ToolError(f"no text matches the selector.{others} Or leave the selector out.")
+        notes += ["It is so large that only its start was read."] * markup.is_cut
         notes += ["It has a feed: feed=true lists the entries."] * bool(markup.feeds)
         return Page(url, markup.title, text, " ".join(notes))
 

@@ -15,6 +15,8 @@ WIDTH, HEIGHT = 1280, 720
 LOADING_SECONDS = 30
 _MOST_QUESTIONS = 3  # what one host sends may call for another
 _MOST_PAGES = 5
+# Why a form was not sent is said in a bubble that is no part of the page.
+_COMPLAINT = "document.querySelector(':focus:user-invalid')?.validationMessage"
 # These have no role in the tree, so they are known there by their place.
 _WITHOUT_A_ROLE = """() => [...document.querySelectorAll('summary, [onclick], [contenteditable]')].map(element => {
     const {x, y, width, height} = element.getBoundingClientRect();
@@ -74,6 +76,8 @@ class Tab:
             )
 
     async def snapshot(self) -> list[Line]:
+        if complaint := await self.page.evaluate(_COMPLAINT):
+            self.journal.note(f"The field in focus is invalid: {complaint}")
         nodes = await self.page.locator(":root").aria_snapshot_json(mode="ai", boxes=True)
         return self.outline.lines(nodes, await self.page.evaluate(_WITHOUT_A_ROLE))
 

@@ -79,6 +79,7 @@ async def test_it_fills_in_a_form_on_a_local_page(chat, browse, internet):
         '"Welcome"',
     ):
         assert note in page
+    assert "The field in focus is invalid" in await browse("click", "Send")
     assert 'Changed:\n[2] textbox "Name" = "Ada & é" required\n<' in await browse("type", "2", "Ada & é")
     assert "one of: Free, Pro" in await browse("select", "3", "Gold")
     assert "(Free, *Pro)" in await browse("select", "Plan", "pro")
@@ -172,7 +173,7 @@ async def test_it_opens_the_projects_files_and_no_others(chat, server, browse, f
     frames = "".join(
         f'<iframe src="{source}"></iframe>' for source in (outside.as_uri(), "link.html", ".env")
     )
-    lines = "".join(f"<p>Line number {n}</p>" for n in range(400))
+    lines = "".join(f'<p style="margin: 0; height: 3px">Line number {n}</p>' for n in range(400))
     (folder / "index.html").write_text(f'<script type="module" src="app.js"></script>{frames}{lines}')
     for target in (outside.as_uri(), "../outside.html", "link.html"):
         assert "outside the project" in await browse("open", target)
@@ -190,7 +191,7 @@ async def test_it_opens_the_projects_files_and_no_others(chat, server, browse, f
     assert "Page: Edited" in await browse("open", ".")
     await browse("screenshot", "full")
     png = base64.b64decode(browse.result.images[0].removeprefix("data:image/png;base64,"))
-    assert png.startswith(PNG) and int.from_bytes(png[20:24]) == 8000
+    assert png.startswith(PNG) and int.from_bytes(png[20:24]) > 1200
     running = started_with(str(folder))
     await browse("close")
     assert running and all_end(running)

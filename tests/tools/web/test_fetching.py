@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from agentcli.web import bodies, passages
+from agentcli.web import bodies, markup, passages
 from tests.support.internet import Serve
 
 ARTICLE = """<!doctype html><title>Kettles</title><nav><a href="/">Home</a> Shop</nav>
@@ -54,6 +54,12 @@ async def test_the_content_is_found_in_a_page_that_does_not_mark_it(fetch):
         f'<div class="post">{story}<pre>a_b *c</pre></div><div id="footer">Imprint</div>'
     )
     assert "they do.\n\n```\na_b *c\n```" in text and "Shop now" not in text and "Imprint" not in text
+
+
+async def test_lists_keep_their_numbers_and_a_page_that_is_cut_says_so(fetch, monkeypatch):
+    monkeypatch.setattr(markup, "_MOST_TAGS", 5)
+    text = await fetch('<ol start="9"><li>a<li>b<ul><li>c</ul><li>d</ol>')
+    assert "only its start was read" in text and "\n9. a\n10. b\n    - c\n</" in text
 
 
 async def test_a_selector_picks_a_part_or_says_what_there_is(fetch):
