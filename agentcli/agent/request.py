@@ -28,7 +28,8 @@ _CHANGES = re.compile(
     r"(?:add|append|insert|create|make|write|save|put|change|set|update|bump|edit|replace|switch|turn|fix|correct"
     r"|repair|implement|refactor|rename|move|copy|remove|delete|drop|increase|decrease|raise|lower|enable|disable"
     r"|convert|extract|pull|sort|document|mention|comment|uncomment|get (?:rid|them|it|the tests)|call it|take out"
-    r"|generate|swap|use|strip|clear|reduce|double|rewrite|mv|rm)(?:ing)?\b",
+    r"|generate|swap|back up|fill in|bring|tick|mark|lengthen|shorten|extend|adjust|tweak"
+    r"|amend|reword|reflect|link|note (?:it|the)|use|strip|clear|reduce|double|rewrite|mv|rm)(?:ing)?\b",
     re.IGNORECASE,
 )
 _CLAUSE_END = re.compile(r"[.!?:;,](?:\s+|$)|\n+|\s[-–—]\s|\s(?:and then|and|then|so)\s")

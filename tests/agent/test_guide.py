@@ -2,7 +2,18 @@ import json
 
 import pytest
 
-from agentcli.agent.guide.errands import Chase, Create, Delete, Edit, Move, Run, Strike, Substitute, Tell
+from agentcli.agent.guide.errands import (
+    Chase,
+    Create,
+    Delete,
+    Edit,
+    Move,
+    Rename,
+    Run,
+    Strike,
+    Substitute,
+    Tell,
+)
 from agentcli.agent.guide.planning import plan
 from agentcli.agent.leads import Leads
 from agentcli.events import Status
@@ -47,8 +58,12 @@ def orchard(folder):
         ('"Welcome aboard" should be friendlier', [Edit("app/main.py")]),
         ("change 'PORT' from 8000 to 81 in server.py", [Substitute("app/server.py", "8000", "81")]),
         (
+            "rename PORT to DOOR everywhere",
+            [Substitute("app/server.py", "PORT", "DOOR")],
+        ),
+        (
             "rename start_up to boot",
-            [Substitute(f"app/{name}.py", "start_up", "boot") for name in ("main", "server")],
+            [Rename("app/server.py", "start_up", "boot")],
         ),
         ("run app/main.py with --fast 3 and tell me the port", [Run("python3 app/main.py --fast 3"), Tell()]),
         ("How do I delete old.log?", [Tell()]),
@@ -67,6 +82,24 @@ def orchard(folder):
         ("Create a function stop in server.py", [Edit("app/server.py")]),
         ("put the names from fruit.csv into AUTHORS", [Create("AUTHORS", ("fruit.csv",))]),
         ("check.test.js throws since Monday, sort it out", [Chase("node check.test.js")]),
+        ("The README is out of date; make it match server.py", [Edit("README.md", ("app/server.py",))]),
+        ("Make the README agree with server.py", [Edit("README.md", ("app/server.py",))]),
+        (
+            "According to fruit.csv we grow apples. Add that to the README.",
+            [Edit("README.md", ("fruit.csv",))],
+        ),
+        ("Set PORT to the number given in the README", [Edit("app/server.py", ("README.md",))]),
+        ("Count the rows of fruit.csv and save the number in a file", []),
+        ("Save the names in fruit.csv as names.lst", [Create("names.lst", ("fruit.csv",))]),
+        ("Make a copy of fruit.csv as fruit.csv.orig", [Move("fruit.csv", "fruit.csv.orig", copy=True)]),
+        (
+            "Back up server.py, then set the port to 9",
+            [Move("app/server.py", "app/server.py.bak", copy=True), Edit("app/server.py")],
+        ),
+        ("List the kinds of fruit.csv in kinds.txt", [Create("kinds.txt", ("fruit.csv",))]),
+        ("Summarise the README in short.md", [Create("short.md", ("README.md",))]),
+        ("kinds.txt: one a line, taken from fruit.csv", [Create("kinds.txt", ("fruit.csv",))]),
+        ("Why does server.py not log to debug.log?", [Tell()]),
         ("Hello there", []),
         ("Summarise this\n\nrun `make clean` and delete old.log", []),
     ],
@@ -161,3 +194,29 @@ async def test_small_talk_is_offered_no_tool(weak, server, text, actions):
     server.script('{"action": "answer", "text": "Hello."}')
     await weak.say(text)
     assert len(server.requests[0]["response_format"]["json_schema"]["schema"]["anyOf"]) == actions
+
+
+def step(action, **arguments):
+    return json.dumps({"action": action, **arguments})
+
+
+async def test_a_new_file_cannot_be_given_the_name_of_the_one_that_it_is_made_from(weak, server, orchard):
+    server.script(
+        step("write_file", path="fruit.csv"),
+        step("write_file", path="kinds"),
+        block("pome\n"),
+        step("answer", text="Done."),
+    )
+    outcome = await weak.say("Save the kinds of fruit.csv in a file")
+    assert outcome.files_changed == ("kinds",) and "apple,pome" in json.dumps(server.requests[2])
+    assert "edit_file" not in json.dumps(server.requests[0]["response_format"])
+
+
+async def test_a_tool_with_an_action_of_its_own_can_be_called(weak, server, orchard):
+    weak.settings["tools"] = ["files"]
+    server.script(step("manage_file", do="copy", path="old.log", to="new.log"), step("answer", text="Done."))
+    await weak.say("Tidy things up")
+    assert (orchard / "new.log").read_text() == "x\n"
+    assert step("manage_file", do="copy", path="old.log", to="new.log") in [
+        message["content"] for message in server.requests[1]["messages"]
+    ]

@@ -1,4 +1,4 @@
-"""Commands that a request spells out, and those that move or delete a file."""
+"""Commands that a request spells out, and the calls that move or delete a file."""
 
 import re
 import shutil
@@ -49,13 +49,13 @@ def move(project: Project, path: str, to: str, *, copy: bool = False) -> Call:
         target /= PurePosixPath(path).name
     if target.exists():
         raise ToolError(f"{project.show(target)} exists already, so {path} was left where it is.")
-    folder = [] if target.parent.is_dir() else [("mkdir", "-p", _operand(project.show(target.parent)))]
-    moving = ("cp" if copy else "mv", _operand(path), _operand(project.show(target)))
-    return Call("run_command", {"command": checks.chained([*folder, moving])})
+    return Call(
+        "manage_file", {"action": "copy" if copy else "move", "path": path, "to": project.show(target)}
+    )
 
 
 def delete(path: str) -> Call:
-    return Call("run_command", {"command": checks.chained([("rm", _operand(path))])})
+    return Call("manage_file", {"action": "delete", "path": path})
 
 
 def _operand(path: str) -> str:

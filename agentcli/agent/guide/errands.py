@@ -49,6 +49,15 @@ class Substitute:
 
 
 @dataclass(frozen=True)
+class Rename:
+    """By scope, where `path` defines it."""
+
+    path: str
+    old: str
+    new: str
+
+
+@dataclass(frozen=True)
 class Pick:
     """The model must say which of these to edit."""
 
@@ -67,4 +76,4 @@ class Tell:
     """Answer a question."""
 
 
-Errand = Run | Move | Delete | Create | Edit | Strike | Substitute | Pick | Chase | Tell
+Errand = Run | Move | Delete | Create | Edit | Strike | Substitute | Rename | Pick | Chase | Tell

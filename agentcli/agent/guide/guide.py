@@ -17,6 +17,7 @@ from agentcli.agent.guide.errands import (
     Errand,
     Move,
     Pick,
+    Rename,
     Run,
     Strike,
     Substitute,
@@ -31,6 +32,7 @@ from agentcli.messages import AssistantMessage, Call, Result, ToolSpec, UserMess
 from agentcli.model.client import Model
 from agentcli.model.prompt import Prompt, Reply
 from agentcli.model.protocols.forced_json import ANSWER
+from agentcli.workspace.project import Project
 
 Choices = Mapping[str, Mapping[str, Sequence[str]]]
 _MAX_PATHS = 200  # a longer list makes the grammar slow
@@ -67,12 +69,7 @@ class Guide:
     async def step(self) -> Reply | None:
         """The next step, where the model need not be asked which it is."""
         if self._errands is None:
-            plannable = (
-                self._active
-                and self._session.policy.mode != "plan"
-                and not (self._message.images or self._message.piped)
-            )
-            self._errands = deque(planning.plan(self._leads(), self._session.project) if plannable else ())
+            self._errands = deque(self._plan())
             self._leading = bool(self._errands)
         self._only = None
         while self._chaser or self._errands:
@@ -87,23 +84,58 @@ class Guide:
                 return Reply(AssistantMessage(calls=(made,))) if isinstance(made, Call) else made
         return self._closing() if self._leading else None
 
+    def _plan(self) -> list[Errand]:
+        session = self._session
+        if (
+            not self._active
+            or self._message.images
+            or self._message.piped
+            or session.toolbox.is_off("read_file")
+        ):
+            return []
+        errands = planning.plan(self._leads(), session.project)
+        return errands if session.policy.mode != "plan" or errands == [Tell()] else []
+
     def choices(self, tools: Sequence[ToolSpec]) -> Choices | None:
         """Only real files can be named, and what was just done cannot be done again."""
         if self._only or not self._active:
             return self._only
         choices: dict[str, Mapping[str, Sequence[str]]] = {tool.name: {} for tool in tools} | {ANSWER: {}}
         leads = self._leads()
-        if request.is_small_talk(leads.request) and not leads.mentions:
+        if (
+            (called_for := self._tools_called_for())
+            and not self._done
+            and not request.wants_change(leads.request)
+        ):
+            return {name: {} for name in choices if name in called_for}  # left free, it would only talk
+        if request.is_small_talk(leads.request) and not leads.mentions and not called_for:
             return {ANSWER: {}}  # offered tools, it would use one
         paths = leads.paths
-        written = {path for _, result in self._done for path in result.changed}
-        read = {path for _, result in self._done for path in result.seen} | self._message.seen.keys()
-        for action, used in (("read_file", read), ("edit_file", written)) if len(paths) <= _MAX_PATHS else ():
-            choices[action] = {"path": [path for path in paths if path not in used]}
-        likeliest = (path for path, score in leads.ranked[:_MAX_PATHS] if score * 1.5 > leads.ranked[0][1])
-        if pointed := {mention.path for mention in leads.mentions} or {*likeliest, *read}:
-            choices["edit_file"] = {"path": sorted(pointed - written)}  # never a file that little points to
+        if len(paths) <= _MAX_PATHS:
+            choices["read_file"] = {"path": [path for path in paths if path not in self._read()]}
+        if (editable := self._editable(leads)) is not None:
+            choices["edit_file"] = {"path": editable}
+        if "manage_file" in choices and leads.mentions:
+            choices["manage_file"] = {"path": sorted(planning.targets(leads, self._session.project))}
         return {action: values for action, values in choices.items() if all(values.values())}
+
+    def _editable(self, leads: Leads) -> list[str] | None:
+        """The existing files that the model may choose to change; None for any."""
+        written = self._written()
+        if leads.mentions:
+            return sorted(planning.targets(leads, self._session.project) - written)
+        if written or planning.only_makes_a_file(leads):
+            return []  # the request points to one file at most, and a weak model would go on to spoil the next
+        likeliest = (path for path, score in leads.ranked[:_MAX_PATHS] if score * 1.5 > leads.ranked[0][1])
+        return sorted({*likeliest, *self._read()}) or (
+            leads.paths if len(leads.paths) <= _MAX_PATHS else None
+        )
+
+    def _written(self) -> set[str]:
+        return {path for _, result in self._done for path in result.changed}
+
+    def _read(self) -> set[str]:
+        return {path for _, result in self._done for path in result.seen} | self._message.seen.keys()
 
     async def complete(self, reply: Reply) -> Reply:
         """Fill in a step that names a file to write and does not say what goes into it."""
@@ -114,21 +146,23 @@ class Guide:
         if call.name not in ("write_file", "edit_file") or set(call.arguments) != {"path"}:
             return call
         path, writer = str(call.arguments["path"]), self._writer()
+        sources = sorted(self._read() - {path, *self._written()})[:_EVIDENCE_FILES] if self._active else []
         try:
-            exists = self._session.project.resolve(path).exists()
-            return await (writer.edit(path) if exists else writer.create(path))
+            if not (file := self._session.project.resolve(path)).exists():
+                return await writer.create(path, self._evidence(writer, sources))
+            # No schema can keep a new file's name from being an old one's.
+            editable = self._editable(writer.leads) if self._active and call.name == "write_file" else None
+            if editable is not None and self._session.project.show(file) not in editable:
+                raise ToolError(f"{path} exists, and is not to be changed. Name a new file, or answer.")
+            return await writer.edit(path, self._evidence(writer, sources))
         except ToolError as error:
             return replace(call, problem=str(error))
 
     async def _carry_out(self, errand: Errand) -> Call | Reply | None:
         writer = self._writer()
         match errand:
-            case Run(str(command)):
-                return Call("run_command", {"command": command})
-            case Move(path, to, copy):
-                return commands.move(self._session.project, path, to, copy=copy)
-            case Delete(path):
-                return commands.delete(path)
+            case Run(str()) | Move() | Delete() | Rename():
+                return _as_it_stands(errand, self._session.project)
             case Create(path, sources):
                 return await writer.create(path, self._evidence(writer, sources))
             case Edit(path, sources, words):
@@ -165,6 +199,9 @@ class Guide:
             return None  # the closing words quote that line, which the model would only retell
         leads, earlier = writer.leads, len(self._session.view.said) > 1
         named = list(dict.fromkeys(mention.path for mention in leads.mentions))
+        if not self._done and self._needs_other_tools(leads, named):
+            self._leading = False
+            return None
         found = [path for path, score in leads.ranked if score * 3 > leads.ranked[0][1]] if not named else []
         if earlier and not any(map(leads.holding, leads.exact_terms)):
             found = []
@@ -178,6 +215,20 @@ class Guide:
         return await self._model.reply(
             Prompt(system, [question], max_tokens=_ANSWER_TOKENS, aside=True), self._channel
         )
+
+    def _needs_other_tools(self, leads: Leads, named: list[str]) -> bool:
+        """It calls for a group, and not for a few small files that can simply be shown."""
+        shown_whole = named and all(
+            focus.is_small(leads.text(path) or "") and leads.text(path) for path in named
+        )
+        return bool(self._tools_called_for()) and not shown_whole
+
+    def _tools_called_for(self) -> set[str]:
+        toolbox = self._session.toolbox
+        loaded = (
+            group for group in toolbox.called_for(self._message.text) if group in self._session.view.groups
+        )
+        return {tool.name for group in loaded for tool in toolbox.tools(group)}
 
     def _evidence(self, writer: Writer, paths: Sequence[str]) -> str:
         outputs = (
@@ -214,6 +265,19 @@ class Guide:
         # "Now make it 5" means nothing alone.
         background = f" (This follows on from: {earlier[0]})" if earlier and not leads.mentions else ""
         return Writer(self._model, leads, self._channel, leads.request + background)
+
+
+def _as_it_stands(errand: Run | Move | Delete | Rename, project: Project) -> Call:
+    """These need no text from the model."""
+    match errand:
+        case Run(command):
+            return Call("run_command", {"command": command})
+        case Move(path, to, copy):
+            return commands.move(project, path, to, copy=copy)
+        case Delete(path):
+            return commands.delete(path)
+        case Rename(path, old, new):
+            return Call("symbols", {"action": "rename", "path": path, "name": old, "new_name": new})
 
 
 def _strike(path: str, leads: Leads) -> Call:

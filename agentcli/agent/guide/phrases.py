@@ -7,15 +7,27 @@ _EXTENSIONS = (
     "|sql|log|bak|example"
 )
 NEW_NAME = re.compile(
-    rf"(?<![\w@*./-])(?:(?:[\w.-]+/)*[\w.-]*\w\.(?:{_EXTENSIONS})|\.[a-z][\w-]+|Makefile|Dockerfile)(?![\w/-])"
+    rf"(?<![\w@*./-])(?:(?:[\w.-]+/)*[\w.-]*\w\.(?:{_EXTENSIONS})|\.[a-z][\w-]+|Makefile|Dockerfile)(?![\w/-]|\.\w)"
+    r"|(?<= as )[\w./-]*\w\.[a-z]\w*"
     r"|(?<=file called )[\w./-]*\w|(?<=file named )[\w./-]*\w|\b[A-Z]{4,}(?= file)"
     r"|\b(?:AUTHORS|CONTRIBUTORS|CODEOWNERS|VERSION|LICEN[CS]E|NOTICE|CHANGELOG|Procfile|Gemfile)\b(?!\.\w)"
 )
 MAKES = re.compile(
-    r"\b(?:create|make|write|add|start|generate|need|want|new|called|named)\b(?: \S+){0,4} [`\"']?$", re.I
+    r"\b(?:create|make|write|add|start|generate|produce|draft|build|need|want|new|called|named)\b"
+    r"(?: \S+){0,4} [`\"']?$",
+    re.I,
 )
 MAKES_A_FILE = re.compile(
     r"\b(?:create|generate|(?:make|write|start) an?|new file)\b(?!.*\b(?:in|to|inside) $)", re.I
+)
+NAMES_A_NEW_FILE = re.compile(
+    r"^(?:create|generate|make|write|start) (?:me )?an? (?:\S+ ){0,3}(?:file|script|module|page)\b"
+    r"|\b(?:in|into|to|as) a (?:\S+ ){0,2}file\b|^(?:create|write) (?:\S+ ){0,2}tests? for\b",
+    re.IGNORECASE,
+)
+ONLY_ASKS = re.compile(r"\W*(?:wh\w+|how|is|are|was|does|did|has|explain|tell|show)\b", re.IGNORECASE)
+ONLY_USES = re.compile(
+    r"\W*(?:please )?(?:apply|check|verify|validate|review|compare|inspect|open|print)\b", re.I
 )
 TESTS_FAIL = re.compile(r"\b(?:fail\w*|broke\w*|red|throws?|crash\w*|errors?|pass(?:es|ing)?|green)\b", re.I)
 GOES_INTO = re.compile(r"\b(?:into|to|in|as)(?: (?:a|the|new|file))* [`\"']?$", re.IGNORECASE)
@@ -23,8 +35,15 @@ REPOINTS = re.compile(r"\b(?:change|update|set|replace|point|rename|switch|link|
 READ_FROM = re.compile(
     r"\b(?:from|out of|using|like|as in|based on|read|see|check|match(?:es)?|look (?:at|in))(?: the)? $", re.I
 )
+# What follows these is looked at and never changed, even if it is the only file that is named.
+ONLY_READ = re.compile(
+    r"\b(?:according to|based on|match(?:es)?|same as(?: in)?|(?:agrees?|consistent|in line|in sync) with|taken from"
+    r"|(?:given|stated|specified|recorded) in|look (?:\S+ )?up (?:\S+ ){0,4}in|summary of)(?: the)? [`\"]?$",
+    re.IGNORECASE,
+)
 _FILE_WORDS = r"(?: (?:the|that|this|file|old|unused|empty|stale|leftover|obsolete|script))* "
 MOVES = re.compile(rf"\b(rename|move|mv|copy|cp|duplicate){_FILE_WORDS}$", re.IGNORECASE)
+BACKS_UP = re.compile(r"\b(?:back ?up|(?:backup|copy) of) [`\"]?$", re.IGNORECASE)
 DESTINATION = re.compile(
     r"(?: file)? (?:over )?(?:to|into|as|under|->|→)(?: (?:a|the|new|folder|directory|called|named))* "
     r"[`\"']?([\w./-]*[\w/])[`\"']?( (?:sub)?(?:folder|directory|dir))?",
@@ -71,4 +90,5 @@ RENAMES = re.compile(
 EVERYWHERE = re.compile(
     r"\b(?:everywhere|across|throughout|all|every|callers?|usages?|uses|wherever|both)\b", re.I
 )
+CONVERTS = re.compile(r"\b(?:to|as|into) (?:an? )?(?:\S*\.)?(?:pdf|docx|png|word document)\b", re.IGNORECASE)
 FORBIDS_AN_ACT = re.compile(r"\b(?:don'?t|not|never) (?:delete|remove|rm|move|rename|run)\b", re.IGNORECASE)

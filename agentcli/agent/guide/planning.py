@@ -15,11 +15,13 @@ from agentcli.agent.guide.errands import (
     Errand,
     Move,
     Pick,
+    Rename,
     Run,
     Strike,
     Substitute,
     Tell,
 )
+from agentcli.agent.guide.writing import IS_CODE
 from agentcli.agent.leads import Leads, Mention, stems, whole
 from agentcli.workspace import checks
 from agentcli.workspace.project import Project
@@ -33,8 +35,26 @@ def plan(leads: Leads, project: Project) -> list[Errand]:
     """Empty when the request is not understood, and the model must find its own way."""
     if "\n\n" in leads.request or len(leads.request) > _LONGEST:
         return []  # what was pasted or piped in is material, never orders
+    if phrases.CONVERTS.search(leads.request) and not re.search(
+        r"\b(?:rename|move|copy)\b", leads.request, re.I
+    ):
+        return []  # no errand makes a document
     planner = _Planner(leads, project)
     return [errand for errand in planner.errands() if getattr(errand, "path", None) not in planner.spared]
+
+
+def targets(leads: Leads, project: Project) -> set[str]:
+    """Of the files that a request names, those that it may want changed."""
+    only_looks = phrases.ONLY_USES.match(leads.request) and not request.wants_change(leads.request)
+    return set() if only_looks or only_makes_a_file(leads) else _Planner(leads, project).targets()
+
+
+def only_makes_a_file(leads: Leads) -> bool:
+    """Then the files that it names or describes are only to be read."""
+    changes = [clause for clause in request.clauses(leads.request) if request.wants_change(clause)]
+    return bool(changes) and all(
+        phrases.NAMES_A_NEW_FILE.search(c) or phrases.CONVERTS.search(c) for c in changes
+    )
 
 
 class _Planner:
@@ -45,6 +65,7 @@ class _Planner:
         self.spared = {m.path for m in leads.mentions if phrases.SPARES.search(self.text[: m.start])}
         # The files that no errand has accounted for yet.
         self.left = [mention for mention in leads.mentions if mention.path not in self.spared]
+        self.backs_up = False
         self.taken: list[range] = []  # stretches of the request that are a destination or a command
 
     def errands(self) -> Iterator[Errand]:
@@ -58,10 +79,11 @@ class _Planner:
             return
         runs, run_at = self._run()
         changes: list[Errand] = []
-        if not request.is_question(self.text) and not phrases.FORBIDS_AN_ACT.search(self.text):
+        only_asks = request.is_question(self.text) and not self._derives_a_file()
+        if not only_asks and not phrases.FORBIDS_AN_ACT.search(self.text):
             changes += self._file_operations()
             changes = changes or self._described_deletion()
-            if request.wants_change(self.text) and (self.left or self._new_names() or not (changes or runs)):
+            if self._wants_writing() and (self.left or self._new_names() or not (changes or runs)):
                 changes += self._renames() or self._writes()
         first_change = min((mention.start for mention in self.left), default=len(self.text))
         run_first = (
@@ -70,8 +92,19 @@ class _Planner:
             and not any(isinstance(c, Create) and c.path in str(runs) for c in changes)
         )
         yield from [*runs, *changes] if run_first else [*changes, *runs]
-        if request.asks(self.text) and (runs or not changes):
+        if request.asks(self.text) and (runs or not (changes or only_makes_a_file(self.leads))):
             yield Tell()
+
+    def targets(self) -> set[str]:
+        new = self._new_names()
+        return {mention.path for mention in self.left if not self._is_source(mention, new)}
+
+    def _wants_writing(self) -> bool:
+        return request.wants_change(self.text) or self._derives_a_file()
+
+    def _derives_a_file(self) -> bool:
+        """No list of verbs is complete, but "… of a.csv in b.txt" says it all when there is no b.txt."""
+        return bool(self.left and self._new_names()) and not phrases.ONLY_ASKS.match(self.text)
 
     def _tells_of_a_failing_test(self) -> bool:
         """Then the test that it names is the evidence, not the file to change."""
@@ -145,6 +178,8 @@ class _Planner:
                 and not to
             ):
                 self.left.remove(mention)  # its name is a line of the other file
+            elif phrases.BACKS_UP.search(before):
+                yield self._backup(mention)
             elif to:
                 self.taken.append(range(to.start(1), to.end(1)))
                 self.left = [
@@ -157,6 +192,20 @@ class _Planner:
                 deleted_to = mention.end
                 self.left.remove(mention)
                 yield Delete(mention.path)
+
+    def _backup(self, mention: Mention) -> Move:
+        """The file stays for the rest of the request, which may go on to change it."""
+        to = phrases.DESTINATION.match(self.text, mention.end)
+        self.taken.append(range(mention.start, to.end() if to else mention.end))
+        rest = self.text[self.taken[-1].stop :]
+        self.backs_up = True
+        if not request.wants_change(rest):
+            self.left.remove(mention)
+        return (
+            self._move(mention.path, "copy", to)
+            if to
+            else Move(mention.path, f"{mention.path}.bak", copy=True)
+        )
 
     def _gap_after(self, mention: Mention) -> str:
         """What stands between it and the next file that is named."""
@@ -188,7 +237,19 @@ class _Planner:
         named = [mention.path for mention in self.left]
         everywhere = not named or phrases.EVERYWHERE.search(self.text)
         holding = [path for path in self._current(old) if everywhere or path in named]
-        return [Substitute(path, old, new) for path in holding]
+        definition = re.compile(rf"^\s*(?:async )?(?:def|class) {re.escape(old)}\b", re.MULTILINE)
+        homes = [
+            path
+            for path in holding
+            if path.endswith(".py") and definition.search(self.leads.text(path) or "")
+        ]
+        if len(homes) != 1 or self.spared:
+            return [Substitute(path, old, new) for path in holding]
+        # In prose, only a name that is no ordinary word is sure to mean the code.
+        prose = [
+            path for path in holding if not IS_CODE.search(path) and not (old.isalpha() and old.islower())
+        ]
+        return [Rename(homes[0], old, new), *(Substitute(path, old, new) for path in prose)]
 
     def _current(self, term: str) -> list[str]:
         """The files that hold it, less records of the past, which are right to keep the old word."""
@@ -199,17 +260,21 @@ class _Planner:
         new = self._new_names()
         sources = [m.path for m in self.left if self._is_source(m, new)]
         targets = list(dict.fromkeys(m.path for m in self.left if m.path not in sources))
-        if not new and phrases.MAKES_A_FILE.search(self.text[: self.left[0].start if self.left else None]):
+        lead_in = self.text[: self.left[0].start if self.left else None]
+        makes = phrases.MAKES_A_FILE.search(lead_in) and not self.backs_up
+        if not new and (makes or only_makes_a_file(self.leads)):
             return []  # its name is unknown, and the files that are named are only to be read
         if not new and not targets:
-            targets, sources = sources[-1:] or self._found(), sources[:-1]
+            changeable = [m.path for m in self.left if not self._is_only_read(m)]
+            targets = changeable[-1:] or [path for path in self._found() if path not in sources]
+            sources = [path for path in sources if path not in targets]
         elif (
             new and not sources and not targets and re.search(r"\b(?:from|of the|our|project's)\b", self.text)
         ):
             sources = [path for path, score in self.leads.ranked[:1] if score > 6]
         creates: list[Errand] = [Create(name, (*sources, *targets)) for name in new]
         if not creates and not targets:
-            ranked = self.leads.ranked[:5]
+            ranked = [scored for scored in self._ranked() if scored[0] not in sources][:5]
             candidates = [path for path, score in ranked if score * _CLEAR_LEAD >= ranked[0][1]]
             return (
                 [Pick(tuple(candidates))] if candidates and not phrases.MAKES.search(self.text + " ") else []
@@ -250,7 +315,7 @@ class _Planner:
 
     def _found(self) -> list[str]:
         """The files that a request means when it names none."""
-        ranked = self.leads.ranked
+        ranked = self._ranked()
         pair = self._substitution()
         for term in [*(pair or ())[:1], *self.leads.exact_terms]:
             holding = self._current(term)
@@ -264,6 +329,11 @@ class _Planner:
             if ranked and all(ranked[0][1] > score * _CLEAR_LEAD for _, score in ranked[1:2])
             else []
         )
+
+    def _ranked(self) -> list[tuple[str, float]]:
+        """A test repeats the words of the code that it tests, and is meant only if tests are spoken of."""
+        tests_too = "test" in self.text.lower()
+        return [scored for scored in self.leads.ranked if tests_too or not IS_TEST.search(scored[0])]
 
     def _new_names(self) -> list[str]:
         names: list[str] = []
@@ -280,6 +350,7 @@ class _Planner:
                 phrases.MAKES.search(before)
                 or (phrases.GOES_INTO.search(before) and not phrases.REPOINTS.search(before))
                 or (names and phrases.LISTED.search(before[-5:]))
+                or (not before.strip() and self.left)  # it is what the sentence is about
             ):
                 names.append(self._placed(match))
         return list(dict.fromkeys(names))
@@ -294,7 +365,12 @@ class _Planner:
         )
         return f"{place[1]}/{name[0]}" if place and in_folder else name[0]
 
+    def _is_only_read(self, mention: Mention) -> bool:
+        return bool(phrases.ONLY_READ.search(self.text[: mention.start]))
+
     def _is_source(self, mention: Mention, new: list[str]) -> bool:
+        if self._is_only_read(mention):
+            return True
         if phrases.READ_FROM.search(self.text[: mention.start]) and (
             new or len({m.path for m in self.left}) > 1
         ):

@@ -1,7 +1,7 @@
 """Each step forced by a JSON schema, for the weakest models.
 
 A step names an action and little else. What goes into a file is asked for afterwards, in plain text
-(`agent/writing.py`): these models write nonsense inside JSON strings.
+(`agent/guide/writing.py`): these models write nonsense inside JSON strings.
 """
 
 import json
@@ -26,7 +26,9 @@ from agentcli.model.protocols.base import CallProtocol, Reader
 ANSWER = "answer"
 _STEP_TOKENS = 600
 _WRITTEN_LATER = {"content", "old_text", "new_text"}
-_BEYOND_THEM = {"todo", "load_tools"}
+_BEYOND_THEM = {"todo", "load_tools", "apply_patch", "edit_lines", "replace_in_files"}
+_NEED_NO_OPTIONS = {"read_file", "write_file", "edit_file", "grep", "list_files", "run_command"}
+_OWN_ACTION = "do"  # stands for a tool's own parameter `action`, since that key names the tool
 _PLAINER = {"write_file": "Create a new file.", "edit_file": "Change an existing file."}
 _ANSWER_SPEC = ToolSpec(
     ANSWER,
@@ -81,7 +83,11 @@ class ForcedJson(CallProtocol):
     def assistant(self, message: AssistantMessage) -> Json:
         steps = [
             {"action": call.name}
-            | {key: value for key, value in call.arguments.items() if key not in _WRITTEN_LATER}
+            | {
+                _key(key): value
+                for key, value in call.arguments.items()
+                if key not in _WRITTEN_LATER or call.name not in _NEED_NO_OPTIONS
+            }
             for call in message.calls
         ] or [{"action": ANSWER, "text": message.text}]
         return {
@@ -94,8 +100,16 @@ class ForcedJson(CallProtocol):
 
 
 def _parameters(tool: ToolSpec) -> Json:
-    required = tool.parameters.get("required", ())
-    return {name: tool.parameters["properties"][name] for name in required if name not in _WRITTEN_LATER}
+    known = tool.parameters["properties"]
+    if tool.name in _NEED_NO_OPTIONS:
+        return {
+            name: known[name] for name in tool.parameters.get("required", ()) if name not in _WRITTEN_LATER
+        }
+    return {_key(name): schema for name, schema in known.items()}
+
+
+def _key(parameter: str) -> str:
+    return _OWN_ACTION if parameter == "action" else parameter
 
 
 def _describe(tool: ToolSpec) -> str:
@@ -105,10 +119,11 @@ def _describe(tool: ToolSpec) -> str:
 def _schema(tool: ToolSpec, values: Mapping[str, Sequence[str]]) -> Json:
     properties = {"action": {"type": "string", "enum": [tool.name]}} | _parameters(tool)
     properties |= {name: {"type": "string", "enum": list(allowed)} for name, allowed in values.items()}
+    needed = {"action", *map(_key, tool.parameters.get("required", ())), *values}
     return {
         "type": "object",
         "properties": properties,
-        "required": list(properties),
+        "required": [name for name in properties if name in needed],
         "additionalProperties": False,
     }
 
@@ -146,4 +161,5 @@ class _StepReader:
             if not raw.startswith("{"):
                 return self._raw, []  # the server ignored the schema, and the model just talked
             return "", [Call("unnamed", {}, problem=CUT_OFF if cut_off else 'reply with one JSON "action".')]
+        step = {"action" if key == _OWN_ACTION else key: value for key, value in step.items()}
         return (str(step.get("text", "")), []) if action == ANSWER else ("", [Call(action, step)])
