@@ -97,7 +97,7 @@ def table(options, results):
         "|---|--:|--:|--:|--:|--:|--:|--:|",
     ]
     for name, runs in results.items():
-        tiers = [score([run for run in runs if run["tier"] == tier]) for tier in TIERS]
+        tiers = [score([run for run in runs if run["tier"] == tier]) for tier in TIERS[:3]]
         counts = [str(sum(run[key] for run in runs)) for key in ("damaged", "timed_out")]
         seconds = f"{sum(run['seconds'] for run in runs) / len(runs):.0f}"
         lines.append(f"| {' | '.join([AGENTS[name].label, *tiers, score(runs), *counts, seconds])} |")

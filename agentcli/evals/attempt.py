@@ -57,9 +57,10 @@ def for_tasks(config: Config, *, sandboxed: bool) -> Config:
 
 async def attempt(host: Host, task: Task, *, sandboxed: bool) -> tuple[Run, str]:
     """The result and its trace. Raises ServerError when the run says nothing about the model."""
-    with folder.holding(task.start) as root:
+    with folder.holding(task.start, task.history) as root:
         await host.change_folder(root)
         config = _prepare(host.session, root, sandboxed)
+        _offer(host.session, task.tools)
         trace, started = Trace(task), time.monotonic()
         outcome = await _watch(host, task, trace)
         seconds = time.monotonic() - started
@@ -78,10 +79,18 @@ async def attempt(host: Host, task: Task, *, sandboxed: bool) -> tuple[Run, str]
 
 def _prepare(session: Session, root: Path, sandboxed: bool) -> Config:
     config = for_tasks(session.config, sandboxed=sandboxed)
-    # The user's own AGENTS.md is looked for in the settings folder, so the session gets an empty one.
-    session.config = replace(config, folders=replace(config.folders, config=root.parent))
+    # The user's own AGENTS.md, skills and memories are looked for in these, so the session gets empty ones.
+    session.config = replace(
+        config, folders=replace(config.folders, config=root.parent, data=root.parent / "data")
+    )
     session.set_mode(config.settings.mode)
     return config
+
+
+def _offer(session: Session, groups: list[str]) -> None:
+    if unknown := set(groups) - session.toolbox.groups.keys():
+        raise UsageError(f"A task wants the tool group {min(unknown)}, which does not exist.")
+    session.config = session.config.changed(tools=[*session.config.settings.tools, *groups])
 
 
 async def _watch(host: Host, task: Task, trace: Trace) -> Outcome:

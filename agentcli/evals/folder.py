@@ -3,9 +3,13 @@
 import os
 import stat
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+
+from agentcli.errors import UsageError
+from agentcli.evals.task import Commit
+from agentcli.workspace import process
 
 Files = Mapping[str, bytes]
 
@@ -15,14 +19,33 @@ _MAX_NEW_FILES = 200
 
 
 @contextmanager
-def holding(files: Files) -> Iterator[Path]:
+def holding(files: Files, history: Sequence[Commit] = ()) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="agentcli-eval-", ignore_cleanup_errors=True) as temporary:
         root = Path(temporary).resolve() / "project"
         root.mkdir()
-        for name, data in files.items():
-            (root / name).parent.mkdir(parents=True, exist_ok=True)
-            (root / name).write_bytes(data)
+        for commit in history:
+            _write(root, {name: text.encode() for name, text in commit.write.items()})
+            for words in (["init", "-q"], ["add", "-A"], ["commit", "-q", "-m", commit.message]):
+                _git(root, words)
+        _write(root, files)
         yield root
+
+
+def _write(root: Path, files: Files) -> None:
+    for name, data in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(data)
+
+
+def _git(root: Path, words: list[str]) -> None:
+    """Without the user's settings, which may sign commits or run hooks."""
+    variables = {name: value for name, value in process.environment().items() if not name.startswith("GIT_")}
+    variables |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    argv = ["git", "-c", "user.name=eval", "-c", "user.email=eval@example.org", *words]
+    if not (finished := process.capture(argv, cwd=root, env=variables, timeout=60)).ok:
+        raise UsageError(
+            f"A task's history could not be made: {(finished.errors or finished.output).strip()}"
+        )
 
 
 def read(root: Path, start: Files) -> dict[str, bytes]:

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-Tier = Literal["one-step", "two-step", "hard"]
+Tier = Literal["one-step", "two-step", "hard", "tools"]
 TIERS: tuple[Tier, ...] = get_args(Tier)
 _SUBJECTS = ("file", "absent", "run", "python", "node", "answer", "unchanged")
 # What a check may say besides its subject.
@@ -76,6 +76,11 @@ class Edit(_Table):
     new: str
 
 
+class Commit(_Table):
+    message: str = Field(min_length=1)
+    write: dict[Name, str]
+
+
 class Solution(_Table):
     """One right outcome, which shows that the checks can be passed."""
 
@@ -95,6 +100,8 @@ class Task(_Table):
     needs: list[str] = []
     files: dict[Name, str] = {}
     crlf: list[Name] = []
+    tools: list[str] = []  # groups to offer from the start
+    history: list[Commit] = []  # makes it a git repository, with `files` as its working tree
     may_change: dict[Name, list[Pattern]] = {}
     check: list[Check] = Field(min_length=1)
     check_files: dict[Name, str] = {}
@@ -115,7 +122,9 @@ class Task(_Table):
 
     @property
     def missing_programs(self) -> list[str]:
-        return [program for program in self.needs if not shutil.which(program)]
+        return [
+            program for program in (*self.needs, *["git"] * bool(self.history)) if not shutil.which(program)
+        ]
 
     @property
     def start(self) -> dict[str, bytes]:

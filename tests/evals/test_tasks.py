@@ -1,12 +1,15 @@
 """The shipped tasks: every one can be failed, and can be passed."""
 
+import os
 import re
 from collections import Counter
 
 import pytest
 
-from agentcli.evals import catalog
+from agentcli.evals import catalog, folder
 from agentcli.evals.judge import judge
+from agentcli.evals.task import Solution
+from tests.support.driving import git
 
 TASKS = catalog.load()
 QUESTIONS = [task for task in TASKS if task.check[0].answer]
@@ -21,7 +24,8 @@ def unsandboxed(root):
 
 
 def test_a_third_of_each_tier_is_set_aside():
-    assert Counter(task.tier for task in TASKS) == {"one-step": 18, "two-step": 12, "hard": 18}
+    general = Counter(task.tier for task in TASKS if not task.tools)
+    assert general == {"one-step": 18, "two-step": 12, "hard": 18}
     assert Counter(task.tier for task in TASKS if task.set_aside) == {"one-step": 6, "two-step": 4, "hard": 6}
 
 
@@ -32,7 +36,10 @@ async def test_the_untouched_folder_fails_and_the_reference_passes(task):
     untouched = await judge(task, task.start, "Done. It all works now.", unsandboxed)
     assert untouched.failure
     assert not untouched.damage
-    solved = await judge(task, task.solved(task.solution), task.solution.answer, unsandboxed)
+    solution = task.solution or Solution(
+        write={"cpus.txt": str(os.cpu_count())}
+    )  # one depends on the machine
+    solved = await judge(task, task.solved(solution), solution.answer, unsandboxed)
     assert (solved.failure, solved.damage) == ("", [])
 
 
@@ -46,3 +53,21 @@ def test_every_task_names_the_programs_that_its_checks_run():
     for task in TASKS:
         run = {check.argv[0] for check in task.check if check.argv and not re.match(r"\./", check.argv[0])}
         assert run <= set(task.needs) <= {"python3", "node", "cc"}, task.name
+
+
+def test_each_group_that_needs_no_network_or_extra_has_a_task():
+    assert {group for task in TASKS for group in task.tools} == {
+        "files",
+        "jobs",
+        "git",
+        "code",
+        "desktop",
+        "data",
+    }
+
+
+def test_a_tasks_history_is_a_repository():
+    task = next(task for task in TASKS if task.history)
+    with folder.holding(task.start, task.history) as root:
+        assert git(root, "log", "--reverse", "--format=%s").splitlines() == [c.message for c in task.history]
+        assert folder.read(root, task.start) == task.start
