@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from agentcli import tokens
-from agentcli.agent import carrying, summary
+from agentcli.agent import carrying, groups, remembering, summary
 from agentcli.agent.budget import MIN_ROOM, Budget
 from agentcli.agent.session import Session
 from agentcli.errors import ServerError
@@ -68,11 +68,13 @@ async def compact(
 ) -> bool:
     """Whether anything was freed. With a `focus`, even an empty one, it always summarises."""
     before = model.measure(session.prompt())
+    await remembering.before_compaction(session, model, channel)
     compacted = await _Compaction(session, model, budget).run(channel, focus)
     after = model.measure(session.prompt(compacted.messages))
     if after >= before:
         return False
-    session.chat.append(compacted)
+    session.chat.append(replace(compacted, unloaded=groups.idle(session, compacted.messages)))
+    after = model.measure(session.prompt())
     how = "summarised the earlier chat" if compacted.summary is not None else "hid old output"
     channel.emit(Notice(f"Compacted: {how}, from {before:,} to {after:,} tokens."))
     return True

@@ -33,7 +33,10 @@ class Verifier:
 
     def record(self, call: Call, result: Result) -> None:
         command = str(call.arguments.get("command", ""))
-        if _RUNS_TESTS.search(command) and not re.search(r"[|;]", command):  # a pipe hides the exit code
+        by_command = _RUNS_TESTS.search(command) and not re.search(
+            r"[|;]", command
+        )  # a pipe hides the exit code
+        if by_command or (call.name, call.action) == ("check", "test"):
             self._seen_to_pass = result.ok
         elif result.changed:
             self._seen_to_pass, self._changed_since_failure = False, True
@@ -45,6 +48,8 @@ class Verifier:
         if not self._changed_since_failure:
             return Objection(stop="The tests still fail.")
         if not (command := await test_command(self._session, self._task)):
+            return None
+        if self._session.toolbox.is_off("run_command"):
             return None
         call = Call("run_command", {"command": command, "timeout": TEST_SECONDS})
         result = await self._session.dispatcher.run(call, self._session.workbench(), channel)
@@ -60,7 +65,9 @@ async def test_command(session: Session, task: str) -> str | None:
     """The one that the user named, else the project's own."""
     if named := [command for command in _NAMED_COMMAND.findall(task) if _RUNS_TESTS.search(command)]:
         return str(named[0])
-    check = (await asyncio.to_thread(checks.find, session.project.root)).get("test")
+    check = (await asyncio.to_thread(checks.find, session.project.root, session.config.settings.python)).get(
+        "test"
+    )
     return from_the_root(session, check).line() if check else None
 
 

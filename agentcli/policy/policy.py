@@ -15,11 +15,12 @@ from agentcli.policy.decision import PLANNING, Decision, allow_flag
 from agentcli.policy.fetching import Fetch
 from agentcli.policy.intents import Act, Change, Command, Deed, Intent, Programs, Read
 from agentcli.policy.path_patterns import literal
-from agentcli.policy.places import Places, real, spellings
+from agentcli.policy.places import Places, spellings
 from agentcli.policy.rules import EDIT, FETCH, PATH_TOOLS, READ, RUN, Rule, Rulebook, wildcard_match
 from agentcli.settings.folders import Folders
 from agentcli.settings.schema import Mode, Settings
 from agentcli.store.grants import Grants
+from agentcli.workspace.changes import written_path
 from agentcli.workspace.project import Project
 from agentcli.workspace.sandbox import Sandbox
 from agentcli.workspace.shell import Shell
@@ -128,7 +129,7 @@ class Policy:
     def _change(self, call: Call, change: Change) -> Decision:
         if not change.files:
             return _FREE
-        paths = list(dict.fromkeys(real(file.path) for file in change.files))
+        paths = list(dict.fromkeys(map(written_path, change.files)))
         named = [path for file in change.files for path in spellings(file.path)]
         if self.named_paths(call)[-1:] == tuple(paths):
             named += self.named_paths(call)

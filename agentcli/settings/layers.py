@@ -15,13 +15,21 @@ from pydantic import BaseModel, ValidationError
 from agentcli.errors import UsageError
 from agentcli.settings import files, trust
 from agentcli.settings.folders import Folders
-from agentcli.settings.schema import Mode, Settings, Tuning
+from agentcli.settings.schema import Hook, McpServer, Mode, RoleSettings, Settings, Tuning
 
 PROJECT_FILE = Path(".agentcli/config.toml")
 _VARIABLES = {"LM_API_TOKEN": "api_key"} | {f"AGENTCLI_{key.upper()}": key for key in Settings.model_fields}
 # scripts/start changes a default this way, so that the user's own file still wins.
 _LAUNCHER = {"AGENTCLI_DEFAULT_EMBEDDED": "embedded"}
-_ADD_UP = {"add_dir", "allow", "deny", "disable", "protected"}
+ADD_UP = {"add_dir", "allow", "deny", "disable", "hooks", "protected", "skill_dirs"}
+_TABLES: dict[str, type[BaseModel]] = {
+    "models": Tuning,
+    "agents": RoleSettings,
+    "mcp_servers": McpServer,
+    "hooks": Hook,
+}
+_SECRET_KEYS = {"api_key", "env", "headers"}
+_USERS_OWN = {"profile", "profiles"}
 _PROMPTS = ("system", "append_system")
 # What an untrusted project may set. Anything else could run code, loosen policy or move the server.
 _HARMLESS = {
@@ -70,10 +78,12 @@ def load(
     folders = Folders.of(environment)
     user = _from_file(folders.config_file, folders.config)
     project = _from_file(root / PROJECT_FILE, root)
-    this_run = [
-        *_from_variables(environment, root, _VARIABLES),
-        _checked(Layer("a flag", dict(flags), root), _as_flag),
-    ]
+    if own_keys := project.values.keys() & _USERS_OWN:
+        raise UsageError(
+            f"{min(own_keys)} cannot be set in {project.source}. Move it to {folders.config_file}."
+        )
+    this_run = _this_run(root, environment, flags)
+    this_run = [*_profile(user, this_run), *this_run]
     launcher = _from_variables(environment, root, _LAUNCHER)
     own = _merge([user, *this_run])[0]
     accepted, warnings = False, []
@@ -89,6 +99,42 @@ def load(
     return Config(settings, folders, sources, pinned, tuple(warnings), accepted)
 
 
+def profile_values(root: Path, environment: Mapping[str, str], flags: Mapping[str, Any]) -> dict[str, Any]:
+    """What the chosen profile sets, with its `folder` as a path. Empty if none is chosen."""
+    folders = Folders.of(environment)
+    user = _from_file(folders.config_file, folders.config)
+    name, table = _chosen_profile(user, _this_run(root, environment, flags))
+    if "folder" not in table:
+        return table
+    folder = (user.folder / os.path.expanduser(str(table["folder"]))).resolve()
+    if not folder.is_dir():
+        raise UsageError(f"The profile {name} works in {folder}, which is not a folder. Mend {user.source}.")
+    return table | {"folder": folder}
+
+
+def _this_run(root: Path, environment: Mapping[str, str], flags: Mapping[str, Any]) -> list[Layer]:
+    return [
+        *_from_variables(environment, root, _VARIABLES),
+        _checked(Layer("a flag", dict(flags), root), _as_flag),
+    ]
+
+
+def _chosen_profile(user: Layer, this_run: list[Layer]) -> tuple[str, dict[str, Any]]:
+    settings = {key: value for layer in (user, *this_run) for key, value in layer.values.items()}
+    name, known = settings.get("profile"), settings.get("profiles", {})
+    if name and name not in known:
+        advice = f"There are: {', '.join(known)}." if known else "/profile save NAME makes one."
+        raise UsageError(f"There is no profile named {name}. {advice}")
+    return (name, known[name]) if name else ("", {})
+
+
+def _profile(user: Layer, this_run: list[Layer]) -> list[Layer]:
+    name, table = _chosen_profile(user, this_run)
+    values = {key: value for key, value in table.items() if key not in ("folder", *_USERS_OWN)}
+    layer = Layer(f"the profile {name}", values, user.folder)
+    return [_checked(layer, lambda key: f"{key} in [profiles.{name}] of {user.source}")]
+
+
 def trust_request(root: Path, folders: Folders) -> trust.Request:
     """What trusting this project would accept, as its files now are."""
     return _request(_from_file(folders.config_file, folders.config), _from_file(root / PROJECT_FILE, root))
@@ -100,23 +146,28 @@ def _merge(layers: Iterable[Layer]) -> tuple[Settings, dict[str, str]]:
     for layer in layers:
         for key, value in layer.values.items():
             values[key] = _combine(key, values.get(key), _with_paths(key, value, layer))
-            adds = key in sources and (key in _ADD_UP or key == "models")
+            adds = key in sources and (key in ADD_UP or key in _TABLES)
             sources[key] = f"{sources[key]}, {layer.source}" if adds else layer.source
     return Settings.model_validate(values), sources
 
 
 def _combine(key: str, earlier: Any, later: Any) -> Any:
-    if earlier is not None and key in _ADD_UP:
+    if earlier is not None and key in ADD_UP:
         return [*earlier, *later]
-    if earlier is not None and key == "models":
-        return earlier | {pattern: earlier.get(pattern, {}) | table for pattern, table in later.items()}
+    if earlier is not None and key in (
+        "mcp_servers",
+        "agents",
+    ):  # whole, or one's token would go to the other's address
+        return earlier | later
+    if earlier is not None and key in _TABLES:
+        return earlier | {name: earlier.get(name, {}) | table for name, table in later.items()}
     return later
 
 
 def _with_paths(key: str, value: Any, layer: Layer) -> Any:
     if file := _named_file(key, value, layer):
         return files.read_text(file)
-    if key == "add_dir":
+    if key in ("add_dir", "skill_dirs"):
         return [str((layer.folder / os.path.expanduser(path)).resolve()) for path in value]
     return value
 
@@ -131,7 +182,9 @@ def _request(user: Layer, project: Layer) -> trust.Request:
     _, keys = _without_trust(project, user.values.get("mode", Settings.model_fields["mode"].default))
     settings = {key: project.values[key] for key in keys}
     named = (_named_file(key, value, project) for key, value in settings.items())
-    return trust.survey(project.folder, settings, [file for file in named if file])
+    return trust.survey(
+        project.folder, settings, [*filter(None, named), *trust.scripts(project.folder, settings)]
+    )
 
 
 def _ignored(keys: list[str], request: trust.Request) -> list[str]:
@@ -201,17 +254,21 @@ def _checked(layer: Layer, name: Callable[[str], str]) -> Layer:
         place = [str(part) for part in problem["loc"]]
         if problem["type"] == "extra_forbidden":
             raise UsageError(f"Unknown setting {name('.'.join(place))}. {_suggest(place)}") from None
-        given = "" if place[0] == "api_key" else f", not {problem['input']!r}"
+        given = (
+            ""
+            if _SECRET_KEYS.intersection(place) or problem["type"] == "missing"
+            else f", not {problem['input']!r}"
+        )
         raise UsageError(f"Bad value for {name('.'.join(place))}: {problem['msg'].lower()}{given}.") from None
     return Layer(layer.source, values, layer.folder)
 
 
 def _suggest(place: list[str]) -> str:
-    table: type[BaseModel] = Tuning if place[0] == "models" and len(place) > 1 else Settings
+    table = _TABLES.get(place[0], Settings) if len(place) > 1 else Settings
     key = place[-1]
     if table is Settings and key in Tuning.model_fields:
         return 'It belongs in a [models."*"] table.'
-    if table is Tuning and key in Settings.model_fields:
+    if table is not Settings and key in Settings.model_fields:
         return "It belongs above the first [table] of the file."
     nearest = get_close_matches(key.lower(), list(table.model_fields), n=1, cutoff=0.5)
     return f"Did you mean {nearest[0]}?" if nearest else "`agentcli config` lists them all."

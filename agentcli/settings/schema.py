@@ -31,6 +31,39 @@ class Tuning(_Table):
     extra_body: dict[str, Any] = {}
 
 
+class RoleSettings(_Table):
+    """One `[agents.ROLE]` table."""
+
+    model: str | None = None
+    base_url: str | None = None
+    api_key: str | None = None
+    max_steps: int | None = Field(None, gt=0)
+    timeout: float | None = Field(None, gt=0)
+
+
+class Hook(_Table):
+    """One `[[hooks]]` table."""
+
+    event: Literal["before_tool", "after_tool", "user_message", "stop"]
+    command: str = Field(min_length=1)
+    match: str = ""
+    timeout: float = Field(60, gt=0)
+
+
+class McpServer(_Table):
+    """One `[mcp_servers.NAME]` table."""
+
+    command: str | None = None
+    args: list[str] = []
+    env: dict[str, str] = {}
+    cwd: str | None = None
+    url: str | None = None
+    headers: dict[str, str] = {}
+    description: str = ""  # a few words for the catalogue
+    timeout: float = Field(120, gt=0)  # for one call
+    start_timeout: float = Field(30, gt=0)
+
+
 class Settings(_Table):
     base_url: str | None = _about("The server. Unset, agentcli looks for one on this machine.")
     api_key: str | None = _about("The server's token. LM_API_TOKEN is read too.")
@@ -73,6 +106,17 @@ class Settings(_Table):
     headless: bool = _about("Keep the browser's window hidden.", True)
     vision_model: str | None = _about("The model that `look` asks. Unset, the chat's own if it sees.")
 
+    parallel_agents: int = _about("Read-only sub-agents at once, on a server that batches.", 1, ge=1, le=64)
+    review_agents: bool = _about("Have a reviewer look at what a sub-agent wrote.", False)
+
+    memory_capture: bool = _about(
+        "Have the model note lasting facts at a compaction and at a chat's end.", False
+    )
+    recall_chats: bool = _about("Let `recall` search this project's earlier chats.", False)
+    embedding_model: str | None = _about('For `recall`. Unset, the server\'s own if it has one; or "none".')
+    skill_dirs: list[str] = _about("More folders of skills.", [])
+    lmstudio_mcp: bool = _about("Use the servers of LM Studio's own mcp.json too.", False)
+
     bell_after: float = _about(
         "Ring when a turn ends or asks, after this many idle seconds; 0 never.", 15, ge=0
     )
@@ -85,6 +129,11 @@ class Settings(_Table):
     no_save: bool = _about("Keep no chat.", False)
     debug: bool = _about("Log every request and reply, and show tracebacks.", False)
 
+    profile: str | None = _about("The profile to start in.")
+    profiles: dict[str, dict[str, Any]] = _about("Named sets of settings, each with an optional folder.", {})
+    hooks: list[Hook] = _about("Commands to run around calls and turns.", [])
+    mcp_servers: dict[str, McpServer] = _about("MCP servers, each a group of tools.", {})
+    agents: dict[str, RoleSettings] = _about("Another model, server or limit for a sub-agent's role.", {})
     models: dict[str, Tuning] = _about("Sampling and thinking for the models that match a pattern.", {})
 
     def tuning_for(self, model: str, *, pinned: frozenset[str] = frozenset()) -> Tuning:

@@ -17,6 +17,8 @@ _CODE = (".agentcli/tools/", ".mcp.json")
 COMMANDS = ".agentcli/commands/"
 _MAX_ENTRIES = 500
 _MAX_BYTES = 5_000_000
+_MAX_SCRIPT_BYTES = 1_000_000
+_SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".ps1", ".bat", ".cmd")
 _FRONT_MATTER = r"(?s)\s*---.*?(?:\n---[ \t]*(?:\n|\Z)|\Z)"
 _SETS_MODE = r"""(?i)\bmode["']?[ \t]*:(?![ \t]*["']?plan["']?[ \t]*\n)"""  # plan only tightens
 
@@ -59,6 +61,24 @@ def survey(root: Path, settings: Mapping[str, Any], named: list[Path]) -> Reques
     except OSError as error:
         return Request(settings, found, f"Cannot read {error.filename!r}: {error.strerror}.")
     return Request(settings, found)
+
+
+def scripts(root: Path, settings: Mapping[str, Any]) -> list[Path]:
+    """The project's files that its hooks and MCP servers name, and so would run."""
+    words = [
+        word for hook in settings.get("hooks", ()) for word in re.findall(r"[\w./\\-]+", hook["command"])
+    ]
+    for server in settings.get("mcp_servers", {}).values():
+        words += [server.get("command") or "", *server.get("args", ())]
+    paths = dict.fromkeys(Path(os.path.normpath(root / word)) for word in words if "\0" not in word)
+    return [path for path in paths if path.is_relative_to(root) and _is_script(path)]
+
+
+def _is_script(path: Path) -> bool:
+    """Not a program that was installed there, nor data or a log, which change at every run."""
+    if not os.path.isfile(path) or path.is_symlink() or path.stat().st_size > _MAX_SCRIPT_BYTES:  # noqa: PTH113
+        return False
+    return path.suffix in _SCRIPT_SUFFIXES or (os.name != "nt" and os.access(path, os.X_OK))
 
 
 def _contents(root: Path, starts: list[Path], suffix: str = "") -> Iterator[tuple[str, bytes]]:

@@ -5,7 +5,7 @@ import json
 from agentcli import tokens
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Ending, Turn
-from agentcli.errors import ToolError, UsageError
+from agentcli.errors import UsageError
 from agentcli.model.protocols.native import declaration
 from agentcli.policy.switches import CAPABILITIES
 from agentcli.slash.command import command
@@ -24,10 +24,10 @@ async def tools(host: Host, text: str, turn: Turn) -> Ending:
         return Ending(answer=_switch(session, names, on=verb == "on"))
     if text not in session.toolbox.groups:
         return Ending(answer=listing(session, text))
-    try:
-        return Ending(answer=f"Loaded: {', '.join(session.load_group(text))}.")
-    except ToolError as error:
-        raise UsageError(f"{str(error).capitalize()} /tools on {text} switches it on.") from None
+    if text not in session.toolbox.offered():
+        raise UsageError(f"{text} is switched off. /tools on {text} switches it on.")
+    await session.toolbox.start(text, turn)
+    return Ending(answer=f"Loaded: {', '.join(session.load_group(text))}.")
 
 
 def listing(session: Session, word: str = "") -> str:

@@ -1,9 +1,10 @@
 """The built-in groups. A tool's module is imported only when it is declared or called."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from importlib import import_module
 
+from agentcli.events import Channel
 from agentcli.tools.tool import Tool
 
 CORE = "core"
@@ -16,6 +17,8 @@ class Group:
     names: tuple[str, ...]
     load: Callable[[str], Tool]
     cue: str = ""  # a regular expression: a message that matches it calls for the group
+    # For one whose tools are known only once something has started: gives the whole group, or raises ToolError.
+    start: "Callable[[Channel], Awaitable[Group]] | None" = None
 
 
 def _built_in(name: str, hint: str, cue: str = "", /, **modules: str) -> Group:
@@ -39,5 +42,92 @@ BUILT_IN = (
         todo="core.organising",
         load_tools="core.organising",
     ),
+    _built_in(
+        "files",
+        "move, delete, patch",
+        r"\b(?:move|rename|copy|delete) (?:the )?(?:\S*\w[./]\w|\S+ (?:file|folder)|files?\b|folders?\b)"
+        r"|\.(?:patch|diff|ipynb)\b|\b(?:in all|in every|across the) \S* ?files?\b",
+        manage_file="files.managing",
+        apply_patch="files.patching",
+        edit_lines="files.lines",
+        replace_in_files="files.replacing",
+    ),
+    _built_in(
+        "jobs",
+        "",
+        r"\bin the background\b|\b(?:start|launch) (?:\S+ ){0,3}server\b|\bwatch (?:for|the)\b",
+        job="jobs.managing",
+        watch="jobs.watching",
+    ),
+    _built_in(
+        "git",
+        "",
+        r"\b(?:git(?:hub)?|commits?|branch(?:es)?|pull request|rebase|stash)\b(?!\.\w)",
+        git="git.running",
+        github="git.github",
+    ),
+    _built_in(
+        "code",
+        "tests, lint, symbols",
+        r"\b(?:lint\w*|type.?check\w*|mypy|sanitizer|snippet|outdated)\b|\b(?:references to|callers of)\b"
+        r"|\brename (?:the )?(?:function|method|class|variable)\b",
+        project_overview="code.overview",
+        symbols="code.symbols",
+        check="code.checking",
+        run_code="code.snippets",
+        packages="code.packages",
+    ),
+    _built_in(
+        "web",
+        "",
+        r"\bhttps?://(?!localhost\b|127\.|\[::1\])|\b(?:the web|online|internet|wikipedia)\b",
+        web_search="web.searching",
+        fetch_url="web.fetching",
+        research="web.researching",
+    ),
+    _built_in(
+        "browser",
+        "",
+        r"\b(?:browser|screenshot of)\b|\bhttps?://(?:localhost\b|127\.)",
+        browser="browser.driving",
+    ),
+    _built_in(
+        "documents",
+        "images, PDF",
+        r"\w\.(?:pdf|docx|png|jpe?g|gif|webp|tiff?|bmp)\b|\b(?:as|to|a) (?:pdf|docx)\b",
+        look="documents.looking",
+        convert="documents.converting",
+    ),
+    _built_in(
+        "data",
+        "SQL on CSV, maths",
+        r"\w\.(?:[ct]sv|xlsx?|ods|jsonl|sqlite3?|db)\b|\bcalculate\b|\bwhat time is it\b",
+        query_data="data.querying",
+        calculate="data.calculating",
+    ),
+    _built_in(
+        "memory",
+        "",
+        r"\b(?:remember|recall|forget|memori[sz]e|last time|earlier chat)\b",
+        remember="memory.keeping",
+        recall="memory.recalling",
+        forget="memory.keeping",
+    ),
+    _built_in(
+        "skills",
+        "",
+        r"\bskills?\b|\b(?:define|write|make|create) (?:yourself )?a (?:new )?tool\b",
+        load_skill="skills.loading",
+        save_skill="skills.saving",
+        define_tool="custom.defining",
+    ),
+    _built_in(
+        "agents",
+        "delegate",
+        r"\b(?:sub-?agents?|delegate)\b",
+        delegate="agents",
+        list_models="agents",
+    ),
+    _built_in("desktop", "", r"\b(?:clipboard|notify me|notification)\b", desktop="desktop"),
     _built_in("plan", "", enter_plan="plan", present_plan="plan"),
 )

@@ -22,6 +22,9 @@ class Kept:
         self._things: dict[type, Any] = {}
         self._making = threading.RLock()  # tools are called in threads
 
+    def __bool__(self) -> bool:
+        return bool(self._things)
+
     def get(self, kind: type[T], make: Callable[[], T]) -> T:
         """The chat's one thing of this kind, made when it is first wanted."""
         with self._making:

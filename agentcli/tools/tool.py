@@ -47,15 +47,16 @@ class Tool:
 
     @property
     def signature(self) -> str:
-        names = (p.name + ("" if p.default is p.empty else "?") for p in self._parameters)
+        required = self.spec.parameters.get("required", ())
+        names = (name + "?" * (name not in required) for name in self.spec.parameters["properties"])
         return f"{self.name}({', '.join(names)})"
 
     def __call__(self, bench: Workbench, /, **arguments: Any) -> Any:
         """Check the arguments and call the function, which gives a result or an intent."""
-        checked = self._check(arguments)
+        checked = self.checked(arguments)
         return self.function(bench, **checked) if self._takes_bench else self.function(**checked)
 
-    def _check(self, arguments: Json) -> Json:
+    def checked(self, arguments: Json) -> Json:
         from pydantic import ValidationError
 
         # Models write null for an option they do not want.
@@ -107,6 +108,10 @@ def _schema(annotation: Any) -> Json:
         return {"type": "string", "enum": list(parts)}
     if origin is list and parts == (str,):
         return {"type": "array", "items": {"type": "string"}}
+    if annotation is inspect.Parameter.empty:
+        raise UsageError(
+            "Each parameter of a tool needs a type: str, int, float, bool, Literal or list[str]."
+        )
     if annotation in _JSON_TYPES:
         return {"type": _JSON_TYPES[annotation]}
     raise UsageError(

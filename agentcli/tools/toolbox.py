@@ -1,11 +1,13 @@
 """The registry: every tool, by name and by group, and which of them are switched off."""
 
+import copy
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
 from agentcli.errors import ToolError, UsageError
+from agentcli.events import Channel
 from agentcli.messages import ToolSpec
 from agentcli.policy.switches import CAPABILITIES
 from agentcli.tools.catalogue import BUILT_IN, CORE, Group
@@ -19,7 +21,8 @@ class Toolbox:
         """`off` is looked at anew each time, since the user can change it in mid-chat."""
         self.groups: dict[str, Group] = {}
         self.group_of: dict[str, str] = {}  # every tool's name -> its group's
-        self._off = off
+        self._switched_off = off
+        self._withheld: frozenset[str] = frozenset()
         self._tools: dict[str, Tool] = {}
         for group in groups:
             self.add(group)
@@ -31,6 +34,18 @@ class Toolbox:
             self._tools.pop(name, None)
         self.groups[group.name] = group
         self.group_of |= dict.fromkeys(group.names, group.name)
+
+    async def start(self, name: str, channel: Channel) -> None:
+        """Start a group if it needs that, by its own name or as in GROUP__TOOL. Raises ToolError."""
+        group = self.groups.get(name) or self.groups.get(self.group_of.get(name, name.partition("__")[0]))
+        if group and group.start and not self.is_off(group.name):
+            self.add(await group.start(channel))
+
+    def without(self, names: Iterable[str]) -> "Toolbox":
+        """The same tools and switches, with these tools and groups off too."""
+        narrower = copy.copy(self)
+        narrower._withheld = self._withheld.union(names)
+        return narrower
 
     def find(self, name: str) -> Tool:
         """Any tool, whether its group is declared or not."""
@@ -51,9 +66,9 @@ class Toolbox:
 
     def is_off(self, name: str) -> bool:
         """Of a tool or a group."""
-        if name == "run_command" and "shell" in self._off:
-            return True
-        return name in self._off or self.group_of.get(name) in self._off
+        group = self.group_of.get(name, name.partition("__")[0])
+        switches = (name, group, "shell" if name == "run_command" else None)
+        return any(switch in self._switched_off or switch in self._withheld for switch in switches)
 
     def check_switch(self, name: str) -> None:
         """Refuse a name that cannot be switched off: a misspelt one would silently leave it on."""
@@ -66,9 +81,7 @@ class Toolbox:
     def offered(self) -> list[str]:
         """The groups that can be loaded."""
         return [
-            name
-            for name, group in self.groups.items()
-            if name not in self._off and not (group.names and all(map(self.is_off, group.names)))
+            name for name, group in self.groups.items() if not all(map(self.is_off, group.names or [name]))
         ]
 
     def tools(self, group: str) -> list[Tool]:

@@ -3,17 +3,22 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from agentcli.connect.link import Link
 from agentcli.errors import ToolError
 from agentcli.events import Answer, Channel
 from agentcli.policy import secrets
 from agentcli.settings.layers import Config
+from agentcli.store.chat import Chat
+from agentcli.tools.delegation import Delegates
 from agentcli.tools.kept import Kept
 from agentcli.workspace.project import Project
 from agentcli.workspace.shell import Shell
 from agentcli.workspace.snapshots.recorder import Recorder
+
+if TYPE_CHECKING:
+    from agentcli.tools.toolbox import Toolbox
 
 
 def _anything(path: Path) -> bool:
@@ -27,10 +32,14 @@ class ChatControls(Protocol):
     link: Link  # for side requests to the model
     recorder: Recorder
     kept: Kept
+    chat: Chat
+    toolbox: "Toolbox"
 
     @property
     def shell(self) -> Shell:
         """To look at. Only the dispatcher runs anything in it."""
+
+    def team(self) -> Delegates: ...
 
     def load_group(self, group: str) -> list[str]:
         """Declare a group from the next request on, and give its tools' names."""

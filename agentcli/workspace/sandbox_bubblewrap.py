@@ -18,7 +18,7 @@ _ISOLATION = "--unshare-all --die-with-parent --cap-drop ALL --ro-bind / / --dev
 _WITH_SOCKETS = ("/run", "/var/run", "/var/tmp")
 _NEEDED_THERE = ("/etc/resolv.conf", "/run/current-system", "/run/opengl-driver")
 # A mode that nothing else has, by which any agentcli knows a stand-in, also one that a kill left behind.
-_STAND_IN_MODE = 0o1555
+STAND_IN_MODE = 0o1555
 
 
 def options(limits: Limits, scratch: Path, folder: Path, *, network: bool) -> list[str]:
@@ -98,8 +98,8 @@ def _stand_in(path: Path, afterwards: ExitStack) -> None:
             return
         with suppress(FileExistsError):
             (path.touch if path.name.startswith("config") else path.mkdir)(exist_ok=False)
-            path.chmod(_STAND_IN_MODE)
-    if stat.S_IMODE(path.lstat().st_mode) != _STAND_IN_MODE:
+            path.chmod(STAND_IN_MODE)
+    if stat.S_IMODE(path.lstat().st_mode) != STAND_IN_MODE:
         return
     handle = os.open(path, os.O_RDONLY)
     afterwards.callback(os.close, handle)

@@ -20,7 +20,7 @@ _MAIN_LANGUAGES = 4
 
 @tool(group="code")
 def project_overview(bench: Workbench) -> Read:
-    """Layout, languages, commands, git state and tool versions."""
+    """Layout, commands, versions."""
     return Read(bench.project.root, partial(_describe, bench))
 
 

@@ -36,6 +36,7 @@ def load_tools(bench: Workbench, group: str) -> Act:
     """
 
     async def load(channel: Channel) -> Result:
+        await bench.session.toolbox.start(group.strip(), channel)
         names = ", ".join(bench.session.load_group(group.strip()))
         return Result(f"You can now call: {names}.", summary=names)
 

@@ -11,7 +11,21 @@ from agentcli.model import literals
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _NOTHING = ("", "null", "none")
-_CHOICES = {"content": "lines", "files_with_matches": "files"}
+_CHOICES = {
+    "content": "lines",
+    "files_with_matches": "files",
+    "py": "python",
+    "python3": "python",
+    "js": "javascript",
+    "node": "javascript",
+    "c++": "cpp",
+    "tests": "test",
+    "rename": "move",
+    "remove": "delete",
+    "kill": "stop",
+    "navigate": "open",
+}
+_WORDS = ("args", "flags", "names")  # one string, split as a shell would
 _SHELL = re.compile(r"(?:.*/)?(?:ba|z)?sh -l?c")
 _OPERATOR = re.compile(r"\d?[|&;<>]+\d?")
 _TASK_TEXT = ("content", "text", "step", "task", "title", "description")
@@ -25,6 +39,13 @@ def typed(value: Any, name: str, schema: Json) -> Any:
     kind = "enum" if "enum" in schema else str(schema.get("type"))
     if name == "command" and kind == "string":
         return _command(value)
+    if (
+        name in _WORDS
+        and kind == "string"
+        and isinstance(value, list)
+        and all(isinstance(word, str) for word in value)
+    ):
+        return value[0] if len(value) == 1 else shlex.join(value)
     if kind in ("boolean", "integer") and str(value).strip().lower() in _NOTHING:
         return None
     converted = _READERS[kind](value) if kind in _READERS else None

@@ -6,6 +6,7 @@ import threading
 import time
 from pathlib import Path
 
+from agentcli.workspace.sandbox_bubblewrap import STAND_IN_MODE
 from agentcli.workspace.snapshots import states
 from agentcli.workspace.snapshots.blobs import Blobs
 from agentcli.workspace.snapshots.states import ABSENT, REPOSITORIES, State, uncaptured
@@ -16,6 +17,7 @@ MAX_SECONDS = 120
 # Until one scan has copied so many bytes, it copies files up to this size. Small ones matter most.
 ROOM = ((500_000_000, states.MAX_FILE_BYTES), (1_000_000_000, 250_000))
 _SECOND = 10**9
+_STAND_IN = stat.S_IFDIR | STAND_IN_MODE
 _BY_HANDLE = os.scandir in os.supports_fd  # then `stat` need not look up the whole path again
 
 
@@ -177,6 +179,8 @@ def _stamps(folder: str) -> list[Stamp] | None:
                 try:
                     s = entry.stat(follow_symlinks=False)
                 except FileNotFoundError:
+                    continue
+                if s.st_mode == _STAND_IN:  # it comes and goes with a sandboxed job
                     continue
                 stamps.append((entry.name, s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino))
     except OSError:

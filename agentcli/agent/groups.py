@@ -1,0 +1,45 @@
+"""When tool groups come and go. Each change makes the server read the whole chat again."""
+
+from collections.abc import Sequence
+
+from agentcli.agent.session import Session
+from agentcli.errors import ToolError
+from agentcli.events import Channel, Notice
+from agentcli.messages import AssistantMessage, Message
+from agentcli.model.client import Model
+
+_SHORT_CHAT = 2000  # tokens of history that are cheaper to read again than a step of load_tools
+_TOOLS_SHARE = 0.4  # of the window, for the prompt and the tools
+
+
+def load_called_for(session: Session, model: Model, text: str) -> None:
+    """The groups that a message points to, while the chat is short and the window has room."""
+    wanted = [group for group in session.toolbox.called_for(text) if group not in session.view.groups]
+    if not wanted or model.measure(session.prompt()) - session.budget(model).fixed > _SHORT_CHAT:
+        return
+    for group in wanted:
+        if session.budget(model).fixed < model.window * _TOOLS_SHARE:
+            session.load_group(group)
+
+
+async def start(session: Session, channel: Channel) -> None:
+    """Those that are to be declared and have not started yet. Each that cannot is told of once in a chat."""
+    for group in [group for group in session.view.groups if group not in session.failed_groups]:
+        try:
+            await session.toolbox.start(group, channel)
+        except ToolError as error:
+            session.failed_groups.add(group)
+            channel.emit(Notice(f"The chat goes on without {group}: {error}", "warning"))
+
+
+def idle(session: Session, messages: Sequence[Message]) -> tuple[str, ...]:
+    """The groups that a compaction may unload: neither these messages nor the request in hand need them."""
+    calls = (call for m in messages if isinstance(m, AssistantMessage) for call in m.calls)
+    group_of = session.toolbox.group_of
+    needed = {
+        str(call.arguments.get("group")) if call.name == "load_tools" else group_of.get(call.name)
+        for call in calls
+    }
+    needed.update(session.standing_groups(), ["plan"] if session.policy.mode == "plan" else [])
+    needed.update(group for said in session.view.in_hand for group in session.toolbox.called_for(said.text))
+    return tuple(group for group in session.view.groups if group not in needed)

@@ -1,0 +1,73 @@
+"""Tools whose code is not ours: a program's, the user's, an MCP server's. We cannot see what they do."""
+
+import asyncio
+import inspect
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from agentcli.errors import ToolError, UsageError
+from agentcli.events import Answer, Approval, Channel
+from agentcli.marking import Mark, mark_of
+from agentcli.messages import Json, Result, ToolSpec
+from agentcli.policy import secrets
+from agentcli.policy.intents import Deed
+from agentcli.tools.tool import Tool
+from agentcli.tools.workbench import Workbench
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutsideTool(Tool):
+    """A call asks like a command, with a snapshot around it. `function` checks the arguments and gives them back."""
+
+    described: ToolSpec
+    perform: Callable[[Json, Channel], Awaitable[Result]]
+    readonly: bool = False  # by its own word, so it still asks; but plan mode allows it
+
+    @property
+    def name(self) -> str:
+        return self.described.name
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        return self.described
+
+    def __call__(self, bench: Workbench, /, **arguments: Any) -> Deed:
+        checked = self.function(arguments)
+        shown = json.dumps(checked, indent=1, ensure_ascii=False) if checked else ""
+        if secrets.has_mask(shown):
+            raise ToolError("the arguments hold a masked secret, which would replace the real one.")
+
+        async def perform(answer: Answer, channel: Channel) -> Result:
+            return await self.perform(checked, channel)
+
+        approval = Approval(f"Call {self.name}?", shown, rule=self.name, for_model=True)
+        return Deed(approval, perform, changes_nothing=self.readonly, watched=not self.readonly)
+
+
+def from_function(function: Callable[..., Any], group: str) -> OutsideTool:
+    """One that runs in this process."""
+    if not inspect.getdoc(function):
+        raise UsageError(
+            f"The tool {function.__name__} needs a docstring, which tells the model what it does."
+        )
+    typed, readonly = Tool(function, group), (mark_of(function) or Mark()).readonly
+
+    async def perform(arguments: Json, channel: Channel) -> Result:
+        given = await asyncio.to_thread(function, **arguments)
+        return as_result(await given if inspect.isawaitable(given) else given, acted=not readonly)
+
+    return OutsideTool(typed.checked, group, described=typed.spec, perform=perform, readonly=readonly)
+
+
+def as_result(value: object, *, acted: bool) -> Result:
+    text = (
+        value
+        if isinstance(value, str)
+        else ""
+        if value is None
+        else json.dumps(value, default=str, ensure_ascii=False)
+    )
+    return Result(text or "(no output)", summary=text.strip().partition("\n")[0][:80] or "done", acted=acted)
