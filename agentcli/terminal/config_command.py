@@ -19,7 +19,23 @@ _EXAMPLES: dict[str, Any] = {
     "think": "low",
     "timeout": 600,
 }
+_MAY_HOLD_TOKENS = ("profiles", "agents", "mcp_servers")  # so only their names are shown
 _TABLES = {
+    "hooks": """\
+[[hooks]]
+event = "before_tool"  # after_tool, user_message, stop
+match = "run_command"  # a rule, as for --allow
+command = "./check.sh"  # exit 2 blocks, and its standard error goes to the model""",
+    "mcp_servers": """\
+[mcp_servers.notes]
+command = "python"
+args = ["notes_server.py"]  # or url; also env, headers, description, timeout""",
+    "agents": """\
+[agents.explorer]
+model = "qwen3.5-4b"  # also base_url, api_key, max_steps, timeout""",
+    "profiles": """\
+[profiles.work]
+folder = "~/work/shop"  # and any settings: model, mode, tools…""",
     "models": """\
 [models."qwen*"]
 temperature = 0.6  # also top_p, top_k, max_tokens, think, protocol, context, extra_body""",
@@ -31,6 +47,7 @@ def show(config: Config) -> str:
     values["models"] = {
         name: table.model_dump(exclude_unset=True) for name, table in config.settings.models.items()
     }
+    values |= {key: list(values[key]) for key in _MAY_HOLD_TOKENS}
     rows = [(key, _shown(key, value), config.sources.get(key, "default")) for key, value in values.items()]
     return f"{columns(rows)}\n\n`agentcli config edit` opens {config.folders.config_file}"
 

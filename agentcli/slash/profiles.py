@@ -1,0 +1,69 @@
+"""/profile: a folder, a model, tools and a mode under one name."""
+
+import re
+from typing import Any
+
+from agentcli.agent.session import Session
+from agentcli.agent.turn import Ending, Turn
+from agentcli.errors import UsageError
+from agentcli.slash.chats import arrive
+from agentcli.slash.command import command
+from agentcli.slash.host import Host
+from agentcli.slash.tables import columns
+from agentcli.store import profiles
+
+_NAME = re.compile(r"\w[\w.-]{0,59}")
+_OF_THE_SERVER: tuple[str, ...] = ("base_url", "embedded")
+_SAVED = ("folder", "model", "mode", "tools", "disable")
+
+
+@command("profile", "[NAME | save NAME]")
+async def profile(host: Host, text: str, turn: Turn) -> Ending:
+    """List, switch or save profiles: folder, model, tools and mode."""
+    session = host.session
+    match text.split():
+        case []:
+            return Ending(answer=_listing(session))
+        case ["save", name] if _NAME.fullmatch(name) and name != "save":
+            return Ending(answer=_save(session, name))
+        case ["save", *_]:
+            raise UsageError("Give the profile a name of one word, as in /profile save work.")
+    await host.switch_profile(text)
+    if host.session.project.root != session.project.root:
+        await arrive(host, turn)
+    return Ending(answer=f"Profile {text}: {_described(host.session.config.settings.profiles[text])}")
+
+
+def _listing(session: Session) -> str:
+    settings = session.config.settings
+    rows = [
+        ("*" if name == settings.profile else " ", name, _described(values))
+        for name, values in settings.profiles.items()
+    ]
+    return columns(rows) or "There are no profiles yet. /profile save NAME keeps the present set-up."
+
+
+def _save(session: Session, name: str) -> str:
+    link = session.link
+    settings = link.config.settings
+    now: dict[str, Any] = {
+        "folder": str(session.project.root),
+        "model": settings.model
+        or (link.current.info.id if link.current and settings.embedded != "always" else None),
+        "mode": session.policy.mode,
+        "tools": list(dict.fromkeys((*session.standing_groups(), *session.view.groups))),
+        "disable": sorted(session.policy.rules.off),
+        # A model's name means little without its server.
+        **{key: getattr(settings, key) for key in _OF_THE_SERVER if key in link.config.pinned},
+    }
+    values = {key: value for key, value in now.items() if value}
+    profiles.save(session.config.folders.config_file, name, values, unset=_SAVED)
+    session.config = session.config.changed(profiles=session.config.settings.profiles | {name: values})
+    return f"Saved {name}: {_described(values)}\nStart in it with: agentcli --profile {name}"
+
+
+def _described(values: dict[str, Any]) -> str:
+    shown = {key: "(hidden)" if key == "api_key" else value for key, value in values.items()}
+    return "; ".join(
+        f"{key} {', '.join(map(str, v)) if isinstance(v, list) else v}" for key, v in shown.items()
+    )
