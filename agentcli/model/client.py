@@ -1,6 +1,7 @@
 """The model: the one place from which requests are sent, one at a time."""
 
 import asyncio
+import copy
 import time
 from collections.abc import Callable
 from contextlib import aclosing, suppress
@@ -52,7 +53,8 @@ class Model:
         )
         self._learn = learn
         self._transport = Transport(server.api)
-        self._queue = asyncio.Lock()
+        self._queue = asyncio.Semaphore()
+        self._wider_queues: dict[int, asyncio.Semaphore] = {}
 
     @property
     def protocol(self) -> str:
@@ -62,6 +64,14 @@ class Model:
     def window(self) -> int:
         known = [length for length in (self.tuning.context, self.info.context, self._proven_window) if length]
         return min(known) if known else min(ASSUMED_WINDOW, self.info.ceiling or ASSUMED_WINDOW)
+
+    def for_another_chat(self, *, alongside: int = 1) -> "Model":
+        """With a meter of its own. It shares the queue, unless the server can serve `alongside` at once."""
+        other = copy.copy(self)
+        other.meter = Meter(self.meter.reading_speed)
+        if (width := min(alongside, self.info.slots or alongside)) > 1:
+            other._queue = self._wider_queues.setdefault(width, asyncio.Semaphore(width))
+        return other
 
     def measure(self, prompt: Prompt) -> int:
         """How many tokens the prompt would take."""

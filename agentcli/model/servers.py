@@ -27,6 +27,7 @@ class ModelInfo:
     efforts: tuple[str, ...] | None = None  # thinking levels that it takes; empty when it cannot think
     size_bytes: int | None = None
     parameters: int | None = None
+    slots: int | None = None  # how many requests it serves at once
     key: str | None = None  # what loads it, when that is not its id
 
 
@@ -143,6 +144,7 @@ class LMStudio(Server):
                 id=one["id"],
                 loaded=True,
                 context=_count((one.get("config") or {}).get("context_length")),
+                slots=_count((one.get("config") or {}).get("parallel")),
             )
             for one in entries(entry, "loaded_instances", "id")
         ] or [model]
@@ -183,6 +185,7 @@ class LlamaCpp(_Templated):
             model,
             context=_count((props.get("default_generation_settings") or {}).get("n_ctx")) or model.context,
             tools=can.get("supports_tools", "tools" in template if template else None),
+            slots=_count(props.get("total_slots")),
             vision=(props.get("modalities") or {}).get("vision"),
             efforts=tuple(re.findall(r"""['"](x?high)['"]""", template)) or None,
         )

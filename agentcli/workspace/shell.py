@@ -143,6 +143,12 @@ class Shell:
         moved.folder = folder
         return moved
 
+    def forked(self) -> "Shell":
+        """One whose folder and variables are its own from now on. Its processes still end with this one's."""
+        fork = self.at(self.root)
+        fork.environment, fork.vetted = dict(self.environment), dict(self.vetted)
+        return fork
+
     def exported(self) -> list[str]:
         """The variables that commands have set, changed or removed."""
         return _differing(self.original, self.environment)

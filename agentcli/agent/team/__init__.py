@@ -1,0 +1,1 @@
+"""Sub-agents: the same loop with a fresh context."""

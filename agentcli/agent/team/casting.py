@@ -1,0 +1,67 @@
+"""Roles: Markdown files that say what a sub-agent is for, and what it may use."""
+
+import re
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path
+
+from agentcli.errors import ToolError
+from agentcli.workspace import front_matter
+from agentcli.workspace.project import Project
+
+_SHIPPED = Path(__file__).with_name("roles")
+_MAX_FILES = 200  # in one folder
+_ALIASES = {"data-analyst": "analyst", "explore": "explorer", "general-purpose": "general", "": "general"}
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    description: str
+    prompt: str
+    tools: tuple[str, ...] | None  # tools and groups; None for all that the parent has
+    readonly: bool
+    max_steps: int
+    timeout: float
+
+
+def files(project: Project, user_folder: Path) -> dict[str, Path]:
+    """Of two with one name the project's wins, then the user's."""
+    own = project.root / ".agentcli" / "agents"
+    return {
+        _folded(path.stem): path
+        for folder in (_SHIPPED, user_folder / "agents", own)
+        for path in sorted(islice(folder.glob("*.md"), _MAX_FILES))
+        # A cloned project's file may be a link to any of the user's.
+        if folder != own or (project.contains(path.resolve()) and path.resolve().suffix == ".md")
+    }
+
+
+def find(name: str, known: dict[str, Path]) -> Role:
+    folded = _folded(name)
+    folded = folded if folded in known else _ALIASES.get(folded, folded)
+    if folded not in known:
+        nearest = get_close_matches(folded, list(known), n=1)
+        advice = f"Did you mean {nearest[0]}?" if nearest else f"The roles are: {', '.join(known)}."
+        raise ToolError(f"there is no role named {name[:60]}. {advice}")
+    try:
+        return _read(folded, known[folded])
+    except ValueError as error:
+        raise ToolError(f"{known[folded]} cannot be used: {error}.") from None
+
+
+def _read(name: str, path: Path) -> Role:
+    fields, prompt = front_matter.load(path)
+    if not isinstance(readonly := fields.get("readonly", False), bool):
+        raise ValueError("its readonly must be true or false")
+    steps, timeout = fields.get("max_steps", 30), fields.get("timeout", 900)
+    if not all(isinstance(limit, int | float) and 0 < limit < 1e6 for limit in (steps, timeout)):
+        raise ValueError("its max_steps and timeout must be numbers above 0")
+    tools = front_matter.tool_names(fields["tools"]) if "tools" in fields else None
+    description = front_matter.one_line(fields.get("description")) or prompt.partition("\n")[0][:70]
+    return Role(name, description, prompt, tools, readonly, max(int(steps), 1), timeout)
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_]+", "-", name.strip().lower())

@@ -1,0 +1,179 @@
+"""A chat's sub-agents: starting them, alone or in a chain, and keeping account."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from agentcli.agent import summary
+from agentcli.agent.loop import run_turn
+from agentcli.agent.session import Session
+from agentcli.agent.team import casting, member
+from agentcli.agent.team.casting import Role
+from agentcli.agent.team.relay import Relay
+from agentcli.agent.turn import Ending, Turn
+from agentcli.errors import AgentError, ToolError
+from agentcli.events import Channel, Outcome, Status
+from agentcli.messages import Result, UserMessage
+from agentcli.model.client import Model
+from agentcli.settings.schema import RoleSettings
+from agentcli.store import agent_runs
+from agentcli.store.agent_runs import AgentRun, State
+from agentcli.store.chat import Chat
+from agentcli.tools.delegation import Order
+
+_MAX_CHAIN = 5
+_DIGEST_TOKENS = 150
+_LATE = Ending(Status.UNFINISHED, error="Its time ran out.")
+_STATES: dict[Status, State] = {
+    Status.DONE: "done",
+    Status.REFUSED: "done",
+    Status.UNFINISHED: "stalled",
+    Status.INTERRUPTED: "cancelled",
+}
+
+
+@dataclass(frozen=True)
+class _Report:
+    run: AgentRun
+    changed: tuple[str, ...]
+    diff: str
+    refused: bool
+    acted: bool
+
+
+class Team:
+    def __init__(self, session: Session, make_dispatcher: member.MakeDispatcher) -> None:
+        self.runs = agent_runs.read_all(session.chat.folder)
+        self.running: dict[int, Turn] = {}  # to steer or stop
+        self._session = session
+        self._make_dispatcher = make_dispatcher
+
+    def role_files(self) -> dict[str, Path]:
+        return casting.files(self._session.project, self._session.config.folders.config)
+
+    def role(self, name: str) -> Role:
+        role = casting.find(name, self.role_files())
+        limits = self._settings_of(role).model_dump(include={"max_steps", "timeout"}, exclude_none=True)
+        return replace(role, **limits)
+
+    def only_reads(self, order: Order) -> bool:
+        try:
+            return all(role.readonly for role in self._chain(order))
+        except ToolError:
+            return False
+
+    async def delegate(self, order: Order, channel: Channel) -> Result:
+        reports: list[_Report] = []
+        for role in self._chain(order):
+            earlier = (
+                f"The {reports[-1].run.role} before you reports:\n{reports[-1].run.report}" if reports else ""
+            )
+            reports.append(await self._run(role, UserMessage(order.task, piped=earlier), channel))
+            if reports[-1].run.status != "done":
+                break
+        changed = tuple(dict.fromkeys(path for report in reports for path in report.changed))
+        if changed and (order.review or self._session.config.settings.review_agents):
+            diff = "".join(report.diff for report in reports) or f"Changed: {', '.join(changed)}"
+            request = UserMessage(
+                f"Review this change, which was made for the task: {order.task}", piped=diff
+            )
+            reports.append(await self._run(replace(self.role("reviewer"), readonly=True), request, channel))
+        return _result(reports, changed)
+
+    def _chain(self, order: Order) -> list[Role]:
+        names = [name for name in order.role.split(",") if name.strip()] or ["general"]
+        if len(names) > _MAX_CHAIN:
+            raise ToolError(f"a chain has at most {_MAX_CHAIN} roles.")
+        return [
+            replace(
+                role,
+                readonly=role.readonly or order.readonly or not order.tools,
+                tools=role.tools if order.tools else (),
+            )
+            for role in map(self.role, names)
+        ]
+
+    def _settings_of(self, role: Role) -> RoleSettings:
+        return self._session.config.settings.agents.get(role.name) or RoleSettings.model_validate({})
+
+    async def _model_for(self, role: Role, channel: Channel) -> Model:
+        link, own = self._session.link, self._settings_of(role)
+        if own.model or own.base_url:
+            model = await link.other(own.model, channel, base_url=own.base_url, api_key=own.api_key)
+        else:
+            model = await link.model(channel)
+        return model.for_another_chat(
+            alongside=self._session.config.settings.parallel_agents if role.readonly else 1
+        )
+
+    async def _run(self, role: Role, message: UserMessage, channel: Channel) -> _Report:
+        parent, model = self._session, await self._model_for(role, channel)
+        run = AgentRun(max(self.runs, default=0) + 1, role.name, message.text)
+        chat = Chat(agent_runs.folder(parent.chat.folder, run.number), {"role": role.name})
+        session = member.session_for(parent, role, model, chat, self._make_dispatcher)
+        self.runs[run.number] = run
+        self._save(run)
+        relay, started = Relay(channel, f"{role.name} {run.number}", readonly=role.readonly), time.monotonic()
+        turn = self.running[run.number] = Turn(partial(_work, session, message), relay, lambda: None)
+        relay.limit(turn, role.timeout, _LATE)
+        following = asyncio.ensure_future(_follow(turn, relay, run))
+        try:
+            await asyncio.shield(following)
+        finally:  # also when the parent is cancelled: its account is settled first
+            turn.cancel()
+            outcome = await following
+            relay.lift_limit()
+            del self.running[run.number]
+            _settle(run, outcome, session, time.monotonic() - started)
+            self._save(run)
+            await session.kept.close()
+        refused = turn.refused and not role.readonly
+        return _Report(run, outcome.files_changed, "".join(relay.diffs), refused, acted=not role.readonly)
+
+    def _save(self, run: AgentRun) -> None:
+        with suppress(OSError):  # the chat itself reports that it is not being saved
+            agent_runs.save(self._session.chat.folder, run)
+
+
+async def _work(session: Session, message: UserMessage, turn: Turn) -> Ending:
+    try:
+        return await run_turn(session, message, turn)
+    except AgentError as error:
+        return Ending(Status.ERROR, error=str(error))
+
+
+async def _follow(turn: Turn, relay: Relay, run: AgentRun) -> Outcome:
+    async for event in turn:
+        relay.show(event)
+        run.steps = turn.steps
+    assert isinstance(event, Outcome)
+    return event
+
+
+def _settle(run: AgentRun, outcome: Outcome, session: Session, seconds: float) -> None:
+    run.status = "timeout" if outcome.error == _LATE.error else _STATES.get(outcome.status, "failed")
+    run.prompt_tokens, run.completion_tokens = outcome.usage.prompt_tokens, outcome.usage.completion_tokens
+    run.seconds, run.report = round(seconds, 1), outcome.answer.strip()
+    if run.status != "done":
+        why = (outcome.error or "The user stopped it.").partition("; --max-steps")[0].rstrip(".")
+        steps = summary.digest("", session.view.messages, _DIGEST_TOKENS)
+        run.report = f"{why}.\nIts last steps:\n{steps}" if steps else f"{why}."
+
+
+def _result(reports: list[_Report], changed: tuple[str, ...]) -> Result:
+    ok = all(report.run.status == "done" for report in reports)
+    parts = [f"[{r.run.role} {r.run.number}: {r.run.status}]\n{r.run.report}" for r in reports]
+    parts += [f"Files changed: {', '.join(changed)}"] if changed else []
+    steps = sum(report.run.steps for report in reports)
+    states = ", ".join(f"{r.run.role} {r.run.number} {r.run.status}" for r in reports)
+    return Result(
+        "Error: " * (not ok) + "\n".join(parts),
+        ok=ok,
+        summary=f"{states}, {steps} step{'s' * (steps != 1)}",
+        refused=any(report.refused for report in reports),
+        acted=any(report.acted for report in reports),
+        changed=changed,
+    )

@@ -1,0 +1,117 @@
+"""/agents and /delegate."""
+
+from typing import TYPE_CHECKING
+
+from agentcli.agent import calling, summary
+from agentcli.agent.session import Session
+from agentcli.agent.turn import Ending, Turn
+from agentcli.errors import ToolError, UsageError
+from agentcli.events import Status
+from agentcli.messages import AssistantMessage, Call, Message, UserMessage
+from agentcli.slash.command import command
+from agentcli.slash.host import Host
+from agentcli.slash.tables import columns
+from agentcli.store import agent_runs
+from agentcli.store.agent_runs import AgentRun
+from agentcli.store.chat import LOG, Chat
+
+if TYPE_CHECKING:
+    from agentcli.agent.team.team import Team
+
+_LOG_TOKENS = 4000
+
+
+@command("agents", "[N | log N | steer N TEXT | stop N]", any_time=True)
+async def agents(host: Host, text: str, turn: Turn) -> Ending:
+    """List roles and sub-agents; read, steer or stop one."""
+    team = host.team()
+    match text.split(maxsplit=2):
+        case []:
+            return Ending(answer=_listing(team))
+        case [number] if number.isdecimal():
+            run = _numbered(team, number)
+            return Ending(answer=f"{' · '.join(_row(run)[:-1])}\nTask: {run.task}\n\n{run.report}".strip())
+        case ["log", number]:
+            return Ending(answer=_log(host.session, _numbered(team, number)))
+        case ["stop", number]:
+            _running(team, number).cancel()
+            return Ending(answer=f"Stopping sub-agent {number}.")
+        case ["steer", number, words]:
+            _running(team, number).steering.append(words)
+            return Ending(answer=f"Sub-agent {number} will hear that at its next step.")
+    raise UsageError(f"Use it as /agents {agents.usage}.")
+
+
+@command("delegate", "ROLE TASK [;; TASK…]")
+async def delegate(host: Host, text: str, turn: Turn) -> Ending:
+    """Give a task to a sub-agent; its report joins the chat."""
+    session = host.session
+    role, rest = [*text.split(maxsplit=1), "", ""][:2]
+    if not (tasks := [task.strip() for task in rest.split(";;") if task.strip()]):
+        raise UsageError("Give a role and a task, as in: /delegate explorer where is the port set?")
+    try:
+        for name in role.split(","):
+            host.team().role(name)
+    except ToolError as error:
+        raise UsageError(str(error)[0].upper() + str(error)[1:]) from None
+    await session.open(await session.link.model(turn), turn)
+    calls = tuple(Call("delegate", {"task": task, "role": role}) for task in tasks)
+    session.chat.append(UserMessage(f"/delegate {text}"))
+    session.chat.append(AssistantMessage(calls=calls))
+    try:
+        results = [result async for _, result in calling.run(session, calls, turn)]
+        session.chat.append(AssistantMessage("That is the report."))
+    finally:
+        session.chat.settle()
+    answer = "\n\n".join(result.text.removeprefix("Error: ") for result in results)
+    done = all(result.ok or result.refused for result in results)
+    return Ending(Status.DONE if done else Status.UNFINISHED, answer, syntax="markdown")
+
+
+def _listing(team: "Team") -> str:
+    roles = []
+    for name in team.role_files():
+        try:
+            role = team.role(name)
+            roles.append((name, "read-only" * role.readonly, role.description))
+        except ToolError as error:
+            roles.append((name, "broken", str(error)))
+    runs = columns([_row(run) for run in team.runs.values()])
+    return "\n\n".join(filter(None, (columns(roles), runs)))
+
+
+def _row(run: AgentRun) -> tuple[str, ...]:
+    cost = (
+        ""
+        if run.status == "running"
+        else f"{run.prompt_tokens:,} in, {run.completion_tokens:,} out, {run.seconds:.0f} s"
+    )
+    steps = f"{run.steps} step{'s' * (run.steps != 1)}"
+    return (
+        f"{run.number} {run.role}",
+        run.status,
+        f"{steps}, {cost}".rstrip(", "),
+        " ".join(run.task.split())[:60],
+    )
+
+
+def _log(session: Session, run: AgentRun) -> str:
+    folder = agent_runs.folder(session.chat.folder, run.number)
+    items = Chat.read(folder).items if (folder / LOG).exists() else []
+    steps = summary.digest("", [item for item in items if isinstance(item, Message)], _LOG_TOKENS)
+    return f"{steps.replace('- You said:', '- said:') or 'It has taken no step.'}\nIn full: {folder / LOG}"
+
+
+def _numbered(team: "Team", number: str) -> AgentRun:
+    if not (number.isdecimal() and len(number) < 9 and int(number) in team.runs):
+        raise UsageError(f"There is no sub-agent {number}. /agents lists them.")
+    return team.runs[int(number)]
+
+
+def _running(team: "Team", number: str) -> Turn:
+    if (run := _numbered(team, number)).number not in team.running:
+        raise UsageError(f"Sub-agent {number} is not running: it is {run.status}.")
+    return team.running[run.number]
+
+
+COMMANDS = (agents, delegate)

@@ -1,0 +1,56 @@
+"""delegate and list_models."""
+
+from functools import partial
+
+from agentcli.errors import ToolError
+from agentcli.events import Channel
+from agentcli.messages import Result
+from agentcli.model.servers import ModelInfo
+from agentcli.policy.intents import Act
+from agentcli.tools.delegation import Order
+from agentcli.tools.tool import tool
+from agentcli.tools.workbench import Workbench
+
+
+@tool(group="agents")
+def delegate(
+    bench: Workbench,
+    task: str,
+    role: str = "general",
+    readonly: bool = False,
+    review: bool = False,
+    tools: bool = True,
+) -> Act:
+    """Give a task to a sub-agent, which knows nothing of this chat, and get its report. Roles: general, explorer,
+    coder, reviewer, tester, debugger, documenter, planner, researcher, analyst, or the user's; "a,b" is a chain.
+
+    It asks nothing itself: each of the sub-agent's calls is judged like the parent's own.
+    """
+    if not task.strip():
+        raise ToolError("the task is empty. Say all that the sub-agent needs to know.")
+    return Act(partial(bench.session.team().delegate, Order(task, role, readonly, review, tools)))
+
+
+@tool(group="agents")
+def list_models(bench: Workbench) -> Act:
+    """List the server's models."""
+
+    async def ask(channel: Channel) -> Result:
+        link = bench.session.link
+        models = await link.listed(await link.server(channel), channel)
+        own = link.current.info.id if link.current else ""
+        lines = [_described(model, own) for model in sorted(models, key=lambda model: not model.loaded)]
+        return Result("\n".join(lines) or "The server lists no models.", summary=f"{len(lines)} listed")
+
+    return Act(ask)
+
+
+def _described(model: ModelInfo, own: str) -> str:
+    facts = {
+        "you": model.id == own,
+        "loaded": model.loaded,
+        f"{model.context} tokens": model.context,
+        "vision": model.vision,
+        "embeddings": not model.chat,
+    }
+    return f"{model.id} ({', '.join(fact for fact, holds in facts.items() if holds)})".removesuffix(" ()")
