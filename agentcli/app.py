@@ -2,10 +2,11 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Turn, Work
@@ -19,7 +20,12 @@ from agentcli.store import trust
 from agentcli.store.audit import Audit
 from agentcli.store.chat import Chat
 from agentcli.store.chats import Origin, Shelf
+from agentcli.tools import hooks
+from agentcli.tools.catalogue import Group
+from agentcli.tools.custom import groups as custom
 from agentcli.tools.dispatcher import Dispatcher
+from agentcli.tools.kept import Kept
+from agentcli.tools.mcp import groups as mcp
 from agentcli.tools.runner import Runner
 from agentcli.tools.toolbox import Toolbox
 from agentcli.workspace import process
@@ -27,23 +33,34 @@ from agentcli.workspace.project import Project
 from agentcli.workspace.shell import Shell
 from agentcli.workspace.snapshots.recorder import Recorder
 
+if TYPE_CHECKING:
+    from agentcli.agent.team.team import Team
+
 
 class App:
     """One run of the program: a link to a model, and the chat that is open."""
 
     session: Session
     shelf: Shelf
+    _flags: Mapping[str, Any]
+    _team: Callable[[], "Team"]
     _link: Link
     _shell: Shell
 
-    def __init__(self, root: Path, flags: Mapping[str, Any], origin: Origin) -> None:
-        self._flags = flags
+    def __init__(
+        self, root: Path, flags: Mapping[str, Any], origin: Origin, own_tools: Sequence[Group] = ()
+    ) -> None:
+        self._own_tools = own_tools  # those of a program that uses the Python API
         self._origin = origin
         self._closing: list[asyncio.Future[None]] = []  # of what earlier chats kept
-        self._enter(root)
+        self._sources = Kept()  # what serves tools for a project, such as MCP servers
+        self._enter(root, flags)
 
     def start(self, work: Work, person: Person) -> Turn:
         return Turn(work, person, self._saved_chat)
+
+    def team(self) -> "Team":
+        return self._team()
 
     def new_chat(self) -> None:
         self._open(self.shelf.start(self._project.root, self._origin))
@@ -52,49 +69,96 @@ class App:
         self._open(self.shelf.open(chat_id, self._project.root))
 
     async def change_folder(self, root: Path) -> None:
-        shell, shelf, link = self._shell, self.shelf, self._link
         mode, set_by_hand = self._policy.mode, self._policy.mode != self._config.settings.mode
-        self._enter(root)
+        off = self._policy.rules.off - set(self._config.settings.disable)
+        await self._leave_for(root, self._flags)
+        self._policy.rules.off.update(off)
         if set_by_hand:
             self.session.set_mode(mode)
-        shell.close()
-        shelf.close()
-        if link.adopt(self._config):
+
+    async def switch_profile(self, name: str) -> None:
+        here = self._project.root
+        values = layers.profile_values(here, os.environ, {"profile": name})
+        # It was asked for later than the flags, so it wins. Their rules only add to its own.
+        flags = {
+            key: value for key, value in self._flags.items() if key not in values or key in layers.ADD_UP
+        }
+        root = values.get("folder", here)
+        await self._leave_for(
+            root, flags | {"profile": name}, same_chat=root == here, model=values.get("model")
+        )
+
+    async def _leave_for(
+        self, root: Path, flags: Mapping[str, Any], *, same_chat: bool = False, model: str | None = None
+    ) -> None:
+        shell, shelf, link = self._shell, self.shelf, self._link
+        self._enter(root, flags, same_chat=same_chat)
+        if not same_chat:
+            shell.close()
+            shelf.close()
+        if model in (None, link.config.settings.model) and link.adopt(self._config):
             self._link = self.session.link = link
         else:
             await link.close()
 
     async def close(self) -> None:
-        await asyncio.gather(*self._closing, self.session.kept.close())
+        await asyncio.gather(*self._closing, self.session.kept.close(), self._sources.close())
         self._shell.close()
         self.shelf.close()
         await self._link.close()
 
-    def _enter(self, root: Path) -> None:
-        config = layers.load(root, os.environ, self._flags, trust.accepted)
+    def _enter(self, root: Path, flags: Mapping[str, Any], *, same_chat: bool = False) -> None:
+        config = layers.load(root, os.environ, flags, trust.accepted)
         project = _project(root, config)
         policy = Policy(project, config.settings, config.folders)
-        toolbox = _toolbox(config, policy)
+        sources, warnings = Kept(), list(config.warnings)
+        found = (
+            *custom.find(config, project, sources, warnings),
+            *mcp.find(config, project, sources, warnings),
+        )
+        toolbox = _toolbox(config, policy, [*self._own_tools, *found])
+        config, matchers = replace(config, warnings=tuple(warnings)), hooks.matchers(config, project)
         # Whatever can refuse the settings has done so by here, so a failed /cd changes nothing.
         self._config, self._project, self._policy, self._toolbox = config, project, policy, toolbox
-        self.shelf = Shelf(config.folders.chats, keep=not config.settings.no_save)
-        self._link = Link(config)
+        self._close_later(self._sources)
+        self._sources, self._matchers = sources, matchers
+        self._flags, self._link = flags, Link(config)
         process.withhold(config.settings.api_key)
-        self._shell = Shell(root)
-        self.new_chat()
+        if same_chat:
+            self._open(self.session.chat)
+        else:
+            self.shelf = Shelf(config.folders.chats, keep=not config.settings.no_save)
+            self._shell = Shell(root)
+            self.new_chat()
 
     def _open(self, chat: Chat) -> None:
         config, project = self._config, self._project
         recorder = Recorder(project, config.folders.snapshots, chat)
         audit = Audit(config.folders.data, keep_values=not config.settings.no_save)
-        runner = Runner(self._policy, self._shell, recorder)
-        dispatcher = Dispatcher(
-            self._toolbox, self._policy, runner, partial(audit.record, project=project.root, chat=chat.id)
-        )
-        parts = (self._link, self._toolbox, self._policy, dispatcher, recorder)
+        record = partial(audit.record, project=project.root, chat=chat.id)
+        own_hooks = hooks.Hooks(config.settings.hooks, self._matchers, chat.id, self._shell, recorder)
+
+        def dispatcher(toolbox: Toolbox, policy: Policy, shell: Shell) -> Dispatcher:
+            return Dispatcher(toolbox, policy, Runner(policy, shell, recorder), own_hooks, record)
+
+        @cache
+        def team() -> "Team":
+            from agentcli.agent.team.team import Team
+
+            return Team(session, dispatcher)
+
         if hasattr(self, "session"):
-            self._closing.append(asyncio.ensure_future(self.session.kept.close()))
-        self.session = Session(config, project, chat, *parts, interactive=self._origin == "repl")
+            self._close_later(self.session.kept)
+        toolbox, policy = self._toolbox, self._policy
+        parts = (self._link, toolbox, policy, dispatcher(toolbox, policy, self._shell), recorder)
+        session = Session(
+            config, project, chat, *parts, interactive=self._origin == "repl", hooks=own_hooks, make_team=team
+        )
+        self.session, self._team = session, team
+
+    def _close_later(self, kept: Kept) -> None:
+        if kept:
+            self._closing.append(asyncio.ensure_future(kept.close()))
 
     def _saved_chat(self) -> str | None:
         chat = self.session.chat
@@ -108,8 +172,12 @@ def _project(root: Path, config: Config) -> Project:
     return Project(root, added)
 
 
-def _toolbox(config: Config, policy: Policy) -> Toolbox:
+def _toolbox(config: Config, policy: Policy, added: Sequence[Group]) -> Toolbox:
     toolbox = Toolbox(off=policy.rules.off)
+    for group in added:
+        if taken := toolbox.group_of.keys() & group.names:
+            raise UsageError(f"There is a tool named {min(taken)} already. Give yours another name.")
+        toolbox.add(group)
     for name in config.settings.disable:
         toolbox.check_switch(name)
     if unknown := set(config.settings.tools) - {"all", *toolbox.groups}:

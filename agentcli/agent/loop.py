@@ -1,29 +1,30 @@
 """The loop: ask the model, run its calls, and go on until it answers."""
 
 from dataclasses import replace
-from functools import partial
 
-from agentcli.agent import attaching, compaction, large_input, mentions
+from agentcli.agent import attaching, calling, compaction, groups, large_input, mentions, skills
 from agentcli.agent.guards import Guards, Objection
 from agentcli.agent.guide.guide import Guide
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Ending, Turn
 from agentcli.agent.verifying import Verifier
 from agentcli.events import Approval, Notice, Status, Steered
-from agentcli.messages import Call, Note, Result, ToolMessage, UserMessage
+from agentcli.messages import Call, Note, UserMessage
 from agentcli.model.client import Model
 from agentcli.model.faults import Fault, Kind
 from agentcli.model.prompt import Reply
+from agentcli.tools import fitting
 from agentcli.tools.repair import repaired
 
 _MAX_OVERFLOWS = 4  # in a row
+_MAX_SENDINGS_BACK = 3
 
 
 async def run_turn(session: Session, message: UserMessage, turn: Turn) -> Ending:
     model = await session.link.model(turn)
     await session.open(model, turn)
     try:
-        return await _Loop(session, model, turn, message).run()
+        return await _Loop(session, model, turn).run(message)
     finally:
         session.chat.settle(turn.half_said)
         if error := session.chat.save_error:
@@ -33,15 +34,17 @@ async def run_turn(session: Session, message: UserMessage, turn: Turn) -> Ending
 
 
 class _Loop:
-    def __init__(self, session: Session, model: Model, turn: Turn, message: UserMessage) -> None:
+    def __init__(self, session: Session, model: Model, turn: Turn) -> None:
         self.session = session
         self.chat = session.chat
         self.model = model
         self.turn = turn
         self.answer = ""  # joined from its parts, when the length limit cut it
-        self._take_up(message)
+        self.times_sent_back = 0  # by a stop hook
 
-    async def run(self) -> Ending:
+    async def run(self, message: UserMessage) -> Ending:
+        if blocked := await self._take_up(message):
+            return Ending(Status.REFUSED, error=blocked, draft=message.text)
         limit = self.session.config.settings.max_steps
         while True:
             for _ in range(limit):
@@ -57,7 +60,8 @@ class _Loop:
     async def _step(self) -> Ending | None:
         while self.turn.steering:
             self.turn.emit(Steered(text := self.turn.steering.pop(0)))
-            self._take_up(await mentions.message_from(self.session, text, self.turn))
+            if blocked := await self._take_up(await mentions.message_from(self.session, text, self.turn)):
+                self.turn.emit(Notice(blocked, "warning"))
         reply = await self._ask()
         calls = reply.message.calls
         self.answer = "" if calls else self.answer + reply.message.text
@@ -72,19 +76,38 @@ class _Loop:
             self.answer = ""
         return None
 
-    def _take_up(self, message: UserMessage) -> None:
-        """The first message of the turn, or one that steers it."""
+    async def _take_up(self, message: UserMessage) -> str:
+        """The first message of the turn, or one that steers it. Gives the reason if a hook blocks it."""
         session = self.session
+        if session.hooks:
+            heard = await session.hooks.user_message(
+                "\n\n".join(filter(None, (message.text, message.piped))), self.turn
+            )
+            if heard.objection:
+                return f"A hook kept this message back: {heard.objection}"
+            message = (
+                replace(message, attached=f"{message.attached}\n\n{self._fitted(heard.output)}".strip())
+                if heard.output
+                else message
+            )
+        groups.load_called_for(session, self.model, message.text)
         budget = compaction.usable_budget(session, self.model, self.turn)
         message = large_input.fitted(message, budget.input, self.chat.results, self.turn)
         message = attaching.with_named_files(message, session.workbench(), budget.attachments)
+        message = await skills.with_triggered(session, message, budget.result, self.turn)
         session.instruct_for(list(message.seen), self.model, self.turn)
         self.chat.append(message)
         self.guards = Guards(message.text, active=session.config.settings.guards)
         self.verifier = Verifier(session, message.text)
         self.guide = Guide(session, self.model, message, self.turn)
+        return ""
+
+    def _fitted(self, text: str) -> str:
+        bench = self.session.workbench()
+        return fitting.fit(bench.mask(text), bench.result_tokens, bench.saved_results)
 
     async def _ask(self) -> Reply:
+        await groups.start(self.session, self.turn)
         await compaction.make_room(self.session, self.model, self.turn)
         reply = await self.guide.step() if self.model.protocol == "json" else None
         reply = reply or await self._reply_that_fits()
@@ -121,13 +144,25 @@ class _Loop:
             return None
         if self.guide.shortfalls:
             return Objection(stop=f"Not done: {' '.join(self.guide.shortfalls)}")
-        return self.guards.after_answer(answer) or await self.verifier.check(self.turn)
+        return (
+            self.guards.after_answer(answer)
+            or await self.verifier.check(self.turn)
+            or await self._stop_hooks()
+        )
+
+    async def _stop_hooks(self) -> Objection | None:
+        hooks, turn = self.session.hooks, self.turn
+        if not (reason := hooks and await hooks.stop(self.answer, turn, after_changes=bool(turn.changed))):
+            return None
+        self.times_sent_back += 1
+        if self.times_sent_back > _MAX_SENDINGS_BACK:
+            return Objection(stop=f"A stop hook still objects: {reason[-300:]}")
+        turn.emit(Notice(f"A stop hook sent the model back: {reason.splitlines()[-1][:200]}"))
+        return Objection(nudge=f"You are not done. The user's check says:\n{self._fitted(reason)}")
 
     async def _run(self, calls: tuple[Call, ...]) -> Objection | None:
         objection, touched = None, []
-        for call in calls:
-            keep = partial(self._keep, call)
-            result = await self.session.dispatcher.run(call, self.session.workbench(), self.turn, keep=keep)
+        async for call, result in calling.run(self.session, calls, self.turn):
             self.guide.record(call, result)
             self.verifier.record(call, result)
             touched += [*result.seen, *result.changed]
@@ -136,6 +171,3 @@ class _Loop:
                 break
         self.session.instruct_for(touched, self.model, self.turn)
         return objection
-
-    def _keep(self, call: Call, result: Result) -> None:
-        self.chat.append(ToolMessage(call.id, call.name, result))

@@ -1,12 +1,12 @@
 """One chat in one project, with the parts that work on it."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from agentcli.agent import instructions, opening
+from agentcli.agent import instructions, opening, remembering, skills
 from agentcli.agent.budget import Budget
 from agentcli.agent.view import View
 from agentcli.connect.link import Link
@@ -21,7 +21,9 @@ from agentcli.settings.layers import Config
 from agentcli.settings.schema import Mode
 from agentcli.store.chat import Chat
 from agentcli.tools.catalogue import CORE
+from agentcli.tools.delegation import Delegates
 from agentcli.tools.dispatcher import Dispatcher
+from agentcli.tools.hooks import Hooks
 from agentcli.tools.kept import Kept
 from agentcli.tools.toolbox import Toolbox
 from agentcli.tools.workbench import Workbench
@@ -44,7 +46,11 @@ class Session:
     dispatcher: Dispatcher
     recorder: Recorder
     interactive: bool
+    # A sub-agent has neither: its messages are not the user's, and its calls meet the hooks in the dispatcher.
+    hooks: Hooks | None = None
+    make_team: Callable[[], Delegates] | None = None
     kept: Kept = field(default_factory=Kept)
+    failed_groups: set[str] = field(default_factory=set)  # they could not be started
     _view: View = field(default_factory=View)
     _fitted_to: int | None = None  # the window for which this run last wrote the opening
     _before_plan: Mode = "ask"
@@ -58,6 +64,11 @@ class Session:
     @property
     def shell(self) -> Shell:
         return self.dispatcher.shell
+
+    def team(self) -> Delegates:
+        if self.make_team is None:
+            raise ToolError("a sub-agent cannot delegate. Do the task yourself.")
+        return self.make_team()
 
     def prompt(self, messages: Sequence[Message] | None = None) -> Prompt:
         """The chat as it would be sent now, or with other messages."""
@@ -134,7 +145,12 @@ class Session:
         """Give a new chat its opening. An old one keeps its own, so that the server's cache still holds."""
         old = self.view.opening
         if old is None:
-            self._write_opening(await asyncio.to_thread(opening.facts, self.project), model, channel)
+            facts = (
+                await asyncio.to_thread(opening.facts, self.project),
+                await remembering.index(self, model, channel),
+                await skills.catalogue(self, model, channel),
+            )
+            self._write_opening("\n".join(filter(None, facts)), model, channel)
         elif self.config.pinned & {"system", "append_system"} and self._fitted_to is None:
             self._write_opening(old.facts, model, channel)
         else:

@@ -7,6 +7,7 @@ from pathlib import Path
 from agentcli.policy.path_patterns import PathPatterns, fixed_start
 from agentcli.policy.rules import EDIT, PATH_TOOLS, READ, Rule, Rulebook
 from agentcli.policy.secrets import is_secret_path
+from agentcli.settings import trust
 from agentcli.settings.folders import Folders
 from agentcli.settings.schema import Settings
 from agentcli.workspace.listing import fold
@@ -25,6 +26,10 @@ class Places:
             dict.fromkeys(path for path in map(real, own) if not project.root.is_relative_to(path))
         )
         self._config_file = real(folders.config_file)
+        named = settings.model_dump(include={"hooks", "mcp_servers"})
+        self.scripts = tuple(
+            map(real, trust.scripts(project.root, named))
+        )  # they run unasked, outside the sandbox
         self._rules = rules
         self._yes = settings.yes
         self._protected = PathPatterns(settings.protected, project, wide=True) if settings.protected else None
@@ -63,7 +68,9 @@ class Places:
         """Whether it is git's or the agent's own, where a write could run code or loosen policy."""
         if _GUARDED_NAMES.intersection(fold(self.project.show(path)).split("/")):
             return True
-        return _is_under(path, (*self.own, *(real(self.project.root / name) for name in _MAY_BE_LINKS)))
+        return _is_under(
+            path, (*self.own, *self.scripts, *(real(self.project.root / name) for name in _MAY_BE_LINKS))
+        )
 
     def write_rule(self, path: Path, tool: str) -> Rule | None:
         """The rule that allows this write. For a guarded path, it must name the guarded place."""

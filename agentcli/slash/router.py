@@ -1,6 +1,7 @@
 """From what the user typed to the work it asks for."""
 
 import re
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -9,15 +10,21 @@ from agentcli.agent.loop import run_turn
 from agentcli.agent.turn import Ending, Turn
 from agentcli.errors import UsageError
 from agentcli.slash import (
+    agents,
     aside,
     chats,
     controls,
     doctor,
+    jobs,
+    mcp,
+    memory,
     models,
     permissions,
+    profiles,
     prompted,
     rewind,
     sharing,
+    skills,
     stats,
     toolbox,
     trusting,
@@ -48,6 +55,12 @@ BUILT_IN = (
     *window.COMMANDS,
     *controls.COMMANDS,
     toolbox.tools,
+    jobs.jobs,
+    profiles.profile,
+    *memory.COMMANDS,
+    *skills.COMMANDS,
+    *agents.COMMANDS,
+    *mcp.COMMANDS,
     models.model,
     *sharing.COMMANDS,
     *chats.COMMANDS,
@@ -60,9 +73,11 @@ BUILT_IN = (
 
 
 def commands(host: Host) -> dict[str, SlashCommand]:
-    """The built-in ones, which nothing can replace, then the user's and the project's."""
+    """The built-in ones, which nothing can replace, then the user's and the project's, then skills."""
     found = {built_in.name: built_in for built_in in BUILT_IN}
-    return found | {own.name: own for own in prompted.own_commands(host.session) if own.name not in found}
+    for own in (*prompted.own_commands(host.session), *skills.own_commands(host.session)):
+        found.setdefault(own.name, own)
+    return found
 
 
 def parse(host: Host, text: str) -> tuple[SlashCommand, str] | None:
@@ -80,10 +95,10 @@ def parse(host: Host, text: str) -> tuple[SlashCommand, str] | None:
     )
 
 
-async def handle(host: Host, text: str, turn: Turn, piped: str = "") -> Ending:
+async def handle(host: Host, text: str, turn: Turn, piped: str = "", images: tuple[str, ...] = ()) -> Ending:
     """`piped` follows the text, and is never read for commands or mentions."""
     if parsed := parse(host, text):
         found, rest = parsed
         return await found.run(host, "\n\n".join(filter(None, (rest, piped))), turn)
     message = await mentions.message_from(host.session, text, turn, piped)
-    return await run_turn(host.session, message, turn)
+    return await run_turn(host.session, replace(message, images=message.images + images), turn)

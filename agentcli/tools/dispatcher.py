@@ -1,4 +1,4 @@
-"""The one way in which a call is run: validate, judge, approve, carry out, lint, mask, fit, log."""
+"""The one way in which a call is run: validate, judge, hooks, approve, carry out, lint, hooks, mask, fit, log."""
 
 import asyncio
 import logging
@@ -19,6 +19,7 @@ from agentcli.policy.policy import Policy
 from agentcli.store.audit import Outcome
 from agentcli.tools import fitting
 from agentcli.tools.approving import Refused
+from agentcli.tools.hooks import Hooks
 from agentcli.tools.runner import Job, Runner
 from agentcli.tools.tool import Tool
 from agentcli.tools.toolbox import Toolbox
@@ -32,11 +33,14 @@ _log = logging.getLogger(__name__)
 
 
 class Dispatcher:
-    def __init__(self, toolbox: Toolbox, policy: Policy, runner: Runner, audit: Callable[..., None]) -> None:
+    def __init__(
+        self, toolbox: Toolbox, policy: Policy, runner: Runner, hooks: Hooks, audit: Callable[..., None]
+    ) -> None:
         """`audit` is `Audit.record`, already told the project and the chat."""
         self._toolbox = toolbox
         self._policy = policy
         self._runner = runner
+        self._hooks = hooks
         self._audit = audit
 
     @property
@@ -71,8 +75,10 @@ class Dispatcher:
             match carried_out:
                 case [Change(files)] if result.ok and bench.chat and bench.chat.config.settings.lint_edits:
                     result = await self._linter.amended(result, files, bench, channel)
+            if carried_out and not by_user:
+                result = await self._hooks.after_tool(call, carried_out[0], result, channel)
         except asyncio.CancelledError:
-            # A change that was written stays one, though its linting was cut short.
+            # A change that was written stays one, though what follows it was cut short.
             keep(self._close(job, result or job.progress.as_result(), started, "interrupted"))
             raise
         result = self._close(
@@ -127,6 +133,10 @@ class Dispatcher:
                 "this command holds a masked secret, which would replace the real one. Use edit_file."
             )
         decision = await asyncio.to_thread(policy.decide, call, made, runner.shell, by_user=job.by_user)
+        hooked = decision.verdict != "deny" and not job.by_user
+        if hooked and (blocked := await self._hooks.before_tool(call, made, job.channel)):
+            job.decisions.append("deny (a hook)")
+            return blocked
         if isinstance(answer := await runner.settle(job, decision, made), Result):
             return answer
         carried_out.append(made)
@@ -134,6 +144,7 @@ class Dispatcher:
 
     async def _intent(self, job: Job, *, consented: bool) -> Intent | Result:
         """`consented`: the person agreed to the reading of the file that the call names."""
+        await self._toolbox.start(job.call.name, job.channel)
         tool, bench = self._toolbox.find(job.call.name), job.bench
         _check_subject(job.call, tool)
         if bench.chat and not job.by_user:

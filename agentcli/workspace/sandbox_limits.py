@@ -28,6 +28,10 @@ class Fence(Protocol):
         """The agent's settings and data."""
 
     @property
+    def scripts(self) -> tuple[Path, ...]:
+        """Those of hooks and MCP servers, which run outside the sandbox."""
+
+    @property
     def has_limits(self) -> bool: ...
 
     def read_ban(self, path: Path, *, is_folder: bool = False) -> str: ...
@@ -44,7 +48,7 @@ class Limits:
 
 
 def survey(project: Project, fence: Fence) -> Limits:
-    limits = Limits([project.root, *project.added], [project.root / ".agentcli"])
+    limits = Limits([project.root, *project.added], [project.root / ".agentcli", *fence.scripts])
     keys = [Path(os.path.expanduser("~"), name) for name in _KEYS_AT_HOME]
     for path in (*fence.own, *keys):
         if os.path.lexists(path) and not any(top.is_relative_to(path) for top in limits.writable):

@@ -1,0 +1,151 @@
+"""The user's own commands, run around calls and turns. Exit code 2 objects, and says why on standard error."""
+
+import asyncio
+import json
+import tempfile
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from agentcli.events import Channel, Notice
+from agentcli.messages import Call, Json, Result
+from agentcli.policy.intents import Intent
+from agentcli.settings.layers import Config
+from agentcli.settings.schema import Hook
+from agentcli.workspace import process
+from agentcli.workspace.process import Finished
+from agentcli.workspace.project import Project
+from agentcli.workspace.shell import Shell
+from agentcli.workspace.shell_dialects import COMMAND, job_argv
+from agentcli.workspace.snapshots.recorder import Recorder
+from agentcli.workspace.snapshots.store import SnapshotError
+
+if TYPE_CHECKING:
+    from agentcli.policy.concerning import Matcher
+
+_OBJECTS = 2
+_KEPT_BYTES = 20_000  # of each stream, from its end
+
+
+@dataclass(frozen=True)
+class Heard:
+    objection: str = ""
+    output: str = ""
+
+
+def matchers(config: Config, project: Project) -> "dict[str, Matcher]":
+    """Raises UsageError for a `match` that is no rule."""
+    if not (rules := {hook.match for hook in config.settings.hooks if hook.match}):
+        return {}
+    from agentcli.policy.concerning import Matcher
+
+    return {rule: Matcher(rule, project, config) for rule in rules}
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """Those of one chat."""
+
+    _hooks: list[Hook]
+    _matchers: "dict[str, Matcher]"
+    _chat_id: str
+    _shell: Shell
+    _recorder: Recorder
+
+    async def before_tool(self, call: Call, intent: Intent, channel: Channel) -> Result | None:
+        """The refusal, if a hook blocks the call."""
+        hooks = await self._concerning("before_tool", call, intent)
+        if objection := (
+            await self._run(hooks, {"tool": call.name, "arguments": call.arguments}, channel)
+        ).objection:
+            summary = f"blocked by a hook: {objection.partition(chr(10))[0]}"
+            return Result(
+                f"Error: the user's hook blocked this: {objection}", ok=False, summary=summary, refused=True
+            )
+        return None
+
+    async def after_tool(self, call: Call, intent: Intent, result: Result, channel: Channel) -> Result:
+        hooks = await self._concerning("after_tool", call, intent)
+        facts = {"tool": call.name, "arguments": call.arguments, "result": result.text}
+        if objection := (await self._run(hooks, facts, channel, watched=bool(result.changed))).objection:
+            summary = f"{result.summary}; a hook objects".removeprefix("; ")
+            return replace(
+                result, text=f"{result.text}\nThe user's hook objects: {objection}", summary=summary
+            )
+        return result
+
+    async def user_message(self, text: str, channel: Channel) -> Heard:
+        return await self._run(self._of("user_message"), {"message": text}, channel)
+
+    async def stop(self, answer: str, channel: Channel, *, after_changes: bool) -> str:
+        """Why the model must go back to work; empty if it need not."""
+        return (
+            await self._run(self._of("stop"), {"message": answer}, channel, watched=after_changes)
+        ).objection
+
+    def _of(self, event: str) -> list[Hook]:
+        return [hook for hook in self._hooks if hook.event == event]
+
+    async def _concerning(self, event: str, call: Call, intent: Intent) -> list[Hook]:
+        def matching() -> list[Hook]:
+            return [
+                h for h in hooks if not h.match or self._matchers[h.match].concerns(call, intent, self._shell)
+            ]
+
+        return await asyncio.to_thread(matching) if (hooks := self._of(event)) else []
+
+    async def _run(self, hooks: list[Hook], facts: Json, channel: Channel, *, watched: bool = False) -> Heard:
+        """In order, until one objects. `watched`: a formatter's work must be rewound with the edit before it."""
+        outputs = []
+        async with AsyncExitStack() as recording:
+            if hooks and watched:
+                with suppress(SnapshotError):
+                    await recording.enter_async_context(self._recorder.command())
+            for hook in hooks:
+                try:
+                    finished = await self._execute(hook, facts)
+                except (process.StartError, OSError) as error:
+                    finished = Finished(127, stderr=str(error).encode())
+                if finished.exit_code == _OBJECTS and not finished.timed_out:
+                    return Heard(finished.errors.strip() or finished.output.strip() or "no reason was given.")
+                if finished.ok:
+                    outputs.append(finished.output.strip())
+                else:
+                    channel.emit(Notice(_failure(hook, finished), "warning"))
+        return Heard(output="\n".join(filter(None, outputs)))
+
+    async def _execute(self, hook: Hook, facts: Json) -> Finished:
+        """In the project's folder, and with nothing that the model exported."""
+        shell = self._shell
+        given = {"event": hook.event, "chat": self._chat_id, "cwd": str(shell.root), **facts}
+        with (
+            tempfile.TemporaryFile() as stdin,
+            tempfile.TemporaryFile() as out,
+            tempfile.TemporaryFile() as err,
+        ):
+            stdin.write(json.dumps(given).encode() + b"\n")
+            stdin.seek(0)
+            variables = shell.original | {COMMAND: hook.command}
+            child = process.spawn(
+                job_argv(shell.program), cwd=shell.root, env=variables, stdin=stdin, stdout=out, stderr=err
+            )
+            try:
+                exit_code = await asyncio.wait_for(asyncio.to_thread(child.wait), hook.timeout)
+            except TimeoutError:
+                return Finished(-1, timed_out=True)
+            finally:
+                if child.returncode is None:
+                    child.kill_tree()
+            for stream in (out, err):
+                stream.seek(max(stream.seek(0, 2) - _KEPT_BYTES, 0))
+            return Finished(exit_code, out.read(), err.read())
+
+
+def _failure(hook: Hook, finished: Finished) -> str:
+    what = f"The {hook.event} hook `{hook.command[:60]}`"
+    if finished.timed_out:
+        return (
+            f"{what} was stopped after {hook.timeout:g} s, and counts for nothing. Its `timeout` allows more."
+        )
+    said = finished.errors.strip().rpartition("\n")[2][:200]
+    return f"{what} failed with exit code {finished.exit_code}; only 2 objects. {said}".strip()
