@@ -80,6 +80,15 @@ class Turn:
             self._cancelled = ending
             self._task.cancel()
 
+    def limit(self, seconds: float | None) -> None:
+        """End it as unfinished after this long."""
+        if seconds:
+            error = f"Stopped after {seconds:g} s; --timeout allows more."
+            alarm = asyncio.get_running_loop().call_later(
+                seconds, lambda: self.cancel(Ending(Status.UNFINISHED, self.half_said, error))
+            )
+            self._task.add_done_callback(lambda _: alarm.cancel())
+
     async def stop(self) -> None:
         """Cancel, and wait until the work has cleaned up."""
         self.cancel()
