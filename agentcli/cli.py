@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +24,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        return _run(parse(sys.argv[1:] if argv is None else argv))
+        try:
+            return _run(parse(sys.argv[1:] if argv is None else argv))
+        finally:
+            if sys.stdout:
+                sys.stdout.flush()  # now, so that a closed pipe is met below and not at exit
     except AgentError as error:
         _complain(str(error))
         return error.exit_code
@@ -41,7 +46,12 @@ def _run(arguments: Arguments) -> int:
     from agentcli.settings import layers
     from agentcli.settings.folders import Folders
 
-    root = _project_folder(arguments.folder)
+    if arguments.subcommand == "completion":
+        from agentcli.terminal import shell_completion
+
+        print(shell_completion.script(arguments.words))
+        return 0
+    root = _project_folder(arguments.folder or ".")
     if (arguments.subcommand, arguments.words) == ("config", ["edit"]):
         from agentcli.terminal import config_command
 
@@ -52,6 +62,8 @@ def _run(arguments: Arguments) -> int:
         raise UsageError(
             f"`agentcli {arguments.subcommand}` takes no {arguments.words[0]!r}. Put a task in quotes."
         )
+    if arguments.folder is None:
+        root = layers.profile_values(root, os.environ, arguments.settings).get("folder", root)
     import asyncio
 
     return asyncio.run(_run_app(root, arguments))
@@ -64,10 +76,29 @@ async def _run_app(root: Path, arguments: Arguments) -> int:
         from agentcli.terminal import eval_command
 
         return await eval_command.run(_opened, root, arguments)
+    if arguments.subcommand in ("mcp", "acp"):
+        from agentcli.terminal import serving
+
+        return await serving.run(arguments.subcommand, _serve(root, arguments))
     async with _opened(
         root, arguments.settings, "repl" if launch.is_interactive(arguments) else "print"
     ) as app:
         return await launch.run(app, arguments)
+
+
+async def _serve(root: Path, arguments: Arguments) -> None:
+    if arguments.subcommand == "acp":
+        from agentcli.bridges.acp import agent
+        from agentcli.settings.folders import Folders
+        from agentcli.store.chats import Shelf
+
+        shelf = Shelf(Folders.of(os.environ).chats)
+        await agent.serve(partial(_opened, origin="repl"), arguments.settings, shelf)
+    else:
+        from agentcli.bridges.mcp import server
+
+        async with _opened(root, arguments.settings) as app:
+            await server.serve(app)
 
 
 @asynccontextmanager

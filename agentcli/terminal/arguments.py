@@ -10,16 +10,20 @@ from agentcli.errors import UsageError
 
 SUBCOMMANDS = {
     "doctor": "check the set-up, and say how to fix it",
-    "models": "list the server's models; --reset forgets what was learned of them",
-    "tools": "list the tool groups and their cost; a word after it finds tools",
+    "models": "list the server's models; --reset forgets what was learned",
+    "tools": "list the tool groups and their cost; a word after it filters",
     "chats": "list this folder's chats",
     "config": "show each setting and its source; `config edit` opens the file",
-    "eval": "score models on tasks; a word after it picks a tier or tasks by name",
+    "eval": "score models on tasks; a word after it picks a tier or tasks",
+    "mcp": "offer the tools to an MCP client, such as LM Studio",
+    "acp": "be the agent of an editor (Agent Client Protocol)",
+    "completion": "print the completion script for bash, zsh or fish",
 }
 
 # Each of these is also a setting, named with underscores. A flag without a value is a switch.
 SETTING_FLAGS: dict[str, list[tuple[str, str | None, str]]] = {
     "model": [
+        ("--profile", "NAME", "a saved folder, model, tools and mode"),
         ("--base-url", "URL", "the server (default: look on this machine)"),
         ("--model", "NAME", "default: the loaded chat model"),
         ("--context", "TOKENS", "default: the length it is loaded with"),
@@ -48,7 +52,6 @@ SETTING_FLAGS: dict[str, list[tuple[str, str | None, str]]] = {
         ("--debug", None, "log requests, replies and tracebacks"),
     ],
 }
-_RESERVED = ("mcp", "acp")  # a client that starts one must not find itself in a chat
 _REPEATABLE = {"--add-dir", "--allow", "--deny", "--disable", "--tools"}
 
 
@@ -85,7 +88,7 @@ class Arguments:
     subcommand: str | None
     words: list[str]  # the task, or what follows the subcommand
     settings: dict[str, Any]
-    folder: str
+    folder: str | None
     print_mode: bool
     carry_on: bool
     resume: str | None  # empty: pick from a list
@@ -126,7 +129,7 @@ def parse(argv: Sequence[str]) -> Arguments:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    subcommands = "\n".join(f"  {name:<8}{does}" for name, does in SUBCOMMANDS.items())
+    subcommands = "\n".join(f"  {name:<12}{does}" for name, does in SUBCOMMANDS.items())
     parser = _Parser(
         prog="agentcli",
         usage="agentcli [-p] [TASK] [flags]\n       agentcli COMMAND [flags]",
@@ -143,7 +146,7 @@ def build_parser() -> argparse.ArgumentParser:
     earlier.add_argument(
         "-r", "--resume", nargs="?", const="", metavar="ID", help="a chat by id, or from a list"
     )
-    parser.add_argument("-C", dest="folder", default=".", metavar="DIR", help="work in this folder")
+    parser.add_argument("-C", dest="folder", metavar="DIR", help="work in this folder")
     parser.add_argument("--reset", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument(
         "--version", action="version", version=f"agentcli {__version__}", help="show the version"
@@ -164,8 +167,6 @@ def build_parser() -> argparse.ArgumentParser:
 def _check_is_a_task(word: str) -> None:
     from difflib import get_close_matches
 
-    if word in _RESERVED:
-        raise UsageError(f"`agentcli {word}` is not in this version. See agentcli --help.")
     if close := get_close_matches(word, list(SUBCOMMANDS), n=1, cutoff=0.8):
         raise UsageError(f"Did you mean `agentcli {close[0]}`? To send {word!r} as a task, use -p or --.")
 

@@ -1,0 +1,1 @@
+"""Front ends that speak a protocol on standard input and output."""

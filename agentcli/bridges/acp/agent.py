@@ -1,0 +1,164 @@
+"""`agentcli acp`: the requests that an editor can make."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any, cast
+
+import acp
+from acp import schema
+
+from agentcli import __version__
+from agentcli.bridges.acp.thread import Thread
+from agentcli.errors import AgentError
+from agentcli.events import Status
+from agentcli.messages import Json
+from agentcli.slash.controls import MODES
+from agentcli.slash.host import Host
+from agentcli.store.chats import Shelf
+
+Opener = Callable[[Path, Mapping[str, Any]], AbstractAsyncContextManager[Host]]
+_INVALID_PARAMETERS, _INTERNAL = -32602, -32603
+_LISTED = 200
+_AFTER_THE_REPLY = 0.05  # seconds; an editor drops updates of a session whose id it has not yet read
+
+
+async def serve(opened: Opener, flags: Mapping[str, Any], shelf: Shelf) -> None:
+    agent = _Agent(opened, flags, shelf)
+    try:
+        await acp.run_agent(cast("acp.Agent", agent))  # what it lacks is answered "method not found"
+    finally:
+        await agent.close_all()
+
+
+class _Agent:
+    _editor: acp.Client
+
+    def __init__(self, opened: Opener, flags: Mapping[str, Any], shelf: Shelf) -> None:
+        self._opened = opened
+        self._flags = flags
+        self._shelf = shelf
+        self._threads: dict[str, tuple[Thread, AsyncExitStack]] = {}
+
+    def on_connect(self, conn: acp.Client) -> None:
+        self._editor = conn
+
+    async def initialize(self, protocol_version: int, **_: Any) -> acp.InitializeResponse:
+        can = schema.AgentCapabilities(
+            load_session=True,
+            prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
+            mcp_capabilities=schema.McpCapabilities(http=True),
+            session_capabilities=schema.SessionCapabilities(
+                list=schema.SessionListCapabilities(), close=schema.SessionCloseCapabilities()
+            ),
+        )
+        about = schema.Implementation(name="agentcli", version=__version__)
+        return acp.InitializeResponse(
+            protocol_version=acp.PROTOCOL_VERSION, agent_capabilities=can, agent_info=about
+        )
+
+    async def new_session(
+        self, cwd: str, mcp_servers: Sequence[object] | None = None, **_: Any
+    ) -> acp.NewSessionResponse:
+        thread = await self._open(cwd, mcp_servers or ())
+        return acp.NewSessionResponse(session_id=thread.id, modes=thread.modes)
+
+    async def load_session(
+        self, cwd: str, session_id: str, mcp_servers: Sequence[object] | None = None, **_: Any
+    ) -> acp.LoadSessionResponse:
+        await self.close_session(session_id)  # or the chat would be taken for another agentcli's, and copied
+        thread = await self._open(cwd, mcp_servers or (), session_id)
+        await thread.replay()
+        return acp.LoadSessionResponse(modes=thread.modes)
+
+    async def list_sessions(self, cwd: str | None = None, **_: Any) -> schema.ListSessionsResponse:
+        chats = islice(self._shelf.listed(Path(cwd).resolve() if cwd else None), _LISTED)
+        return schema.ListSessionsResponse(
+            sessions=[
+                schema.SessionInfo(
+                    session_id=c.id,
+                    cwd=c.project,
+                    title=c.title[:100],
+                    updated_at=datetime.fromtimestamp(c.updated, UTC).isoformat(),
+                )
+                for c in chats
+            ]
+        )
+
+    async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> acp.SetSessionModeResponse:
+        if mode_id not in MODES:
+            raise acp.RequestError(
+                _INVALID_PARAMETERS, f"There is no mode {mode_id}. Use one of: {', '.join(MODES)}."
+            )
+        self._thread(session_id).host.session.set_mode(mode_id)
+        return acp.SetSessionModeResponse()
+
+    async def prompt(self, session_id: str, prompt: Sequence[object], **_: Any) -> acp.PromptResponse:
+        outcome = await self._thread(session_id).prompt(prompt)
+        if outcome.status is Status.ERROR:
+            raise acp.RequestError(_INTERNAL, outcome.error or "The server failed.")
+        return acp.PromptResponse(
+            stop_reason="cancelled" if outcome.status is Status.INTERRUPTED else "end_turn"
+        )
+
+    async def cancel(self, session_id: str, **_: Any) -> None:
+        if session_id in self._threads:
+            await self._thread(session_id).stop()
+
+    async def close_session(self, session_id: str, **_: Any) -> None:
+        if session_id in self._threads:
+            await self._threads.pop(session_id)[1].aclose()
+
+    async def close_all(self) -> None:
+        await asyncio.gather(*map(self.close_session, list(self._threads)))
+
+    async def _open(self, cwd: str, servers: Sequence[object], chat_id: str | None = None) -> Thread:
+        if not (root := Path(cwd)).is_absolute() or not root.is_dir():
+            raise acp.RequestError(_INVALID_PARAMETERS, f"{cwd} is not the absolute path of a folder.")
+        tables = dict(filter(None, map(_server_table, servers)))
+        flags = {**self._flags, **({"mcp_servers": tables} if tables else {})}
+        async with AsyncExitStack() as held:
+            with _as_request_errors():
+                host = await held.enter_async_context(self._opened(root.resolve(), flags))
+                if chat_id:
+                    host.resume(chat_id)
+            thread = Thread(host, self._editor)
+            thread.id = chat_id or thread.id
+            held.push_async_callback(thread.stop)
+            held.callback(asyncio.ensure_future(_offer_commands(thread)).cancel)
+            self._threads[thread.id] = thread, held.pop_all()
+        return thread
+
+    def _thread(self, session_id: str) -> Thread:
+        if session_id not in self._threads:
+            raise acp.RequestError(
+                _INVALID_PARAMETERS, f"No session has the id {session_id}. Start or load one."
+            )
+        return self._threads[session_id][0]
+
+
+async def _offer_commands(thread: Thread) -> None:
+    await asyncio.sleep(_AFTER_THE_REPLY)
+    await thread.offer_commands()
+
+
+def _server_table(server: object) -> tuple[str, Json] | None:
+    """One of the editor's MCP servers, as in the settings."""
+    match server:
+        case schema.McpServerStdio():
+            variables = {variable.name: variable.value for variable in server.env}
+            return server.name, {"command": server.command, "args": server.args, "env": variables}
+        case schema.HttpMcpServer():
+            return server.name, {"url": server.url, "headers": {h.name: h.value for h in server.headers}}
+    return None
+
+
+@contextmanager
+def _as_request_errors() -> Iterator[None]:
+    try:
+        yield
+    except AgentError as error:
+        raise acp.RequestError(_INVALID_PARAMETERS, str(error)) from None

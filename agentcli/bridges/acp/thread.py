@@ -1,0 +1,189 @@
+"""One of the editor's threads: it shows a chat's turns there, and puts their questions to the user."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+import acp
+from acp import schema
+
+from agentcli import events
+from agentcli.agent.turn import Ending, Turn
+from agentcli.bridges.acp import prompts, updates
+from agentcli.events import Answer, Approval, Choice, Event, Notice, Outcome, Status
+from agentcli.messages import new_call_id
+from agentcli.slash import router, trusting
+from agentcli.slash.controls import MODES
+from agentcli.slash.host import Host
+
+# The editor has its own ways to do these, and would not know that the chat had changed.
+_NOT_HERE = ("exit", "new", "resume", "cd")
+_LIVE_CHARACTERS = 4000
+_MAX_OPTIONS = 20
+
+
+class Thread:
+    present = True
+
+    def __init__(self, host: Host, editor: acp.Client) -> None:
+        self.host = host
+        self.id = host.session.chat.id
+        self._editor = editor
+        self._turn: Turn | None = None
+        self._one_at_a_time = asyncio.Lock()
+        self._open_calls: dict[str, str] = {}  # id -> the end of its output
+        self._told_mode = host.session.policy.mode
+        self._greeted = False
+
+    @property
+    def modes(self) -> schema.SessionModeState:
+        modes = [
+            schema.SessionMode(id=name, name=name.title(), description=does) for name, does in MODES.items()
+        ]
+        return schema.SessionModeState(current_mode_id=self.host.session.policy.mode, available_modes=modes)
+
+    async def offer_commands(self) -> None:
+        commands = [
+            schema.AvailableCommand(
+                name=found.name,
+                description=found.description,
+                input=schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint=found.usage))
+                if found.usage
+                else None,
+            )
+            for found in router.commands(self.host).values()
+            if found.name not in _NOT_HERE
+        ]
+        await self._send(
+            schema.AvailableCommandsUpdate(
+                session_update="available_commands_update", available_commands=commands
+            )
+        )
+
+    async def replay(self) -> None:
+        session = self.host.session
+        for update in updates.replayed(session.chat.items, session.project.root):
+            await self._send(update)
+        if session.view.tasks:
+            await self._send(updates.plan(session.view.tasks))
+
+    async def prompt(self, blocks: Sequence[object]) -> Outcome:
+        typed = prompts.read(blocks, self.host.session.project)
+        async with self._one_at_a_time:
+            turn = self._turn = self.host.start(lambda turn: self._work(typed, turn), self)
+            try:
+                async for event in turn:
+                    await self._show(event)
+            finally:
+                await turn.stop()
+        assert isinstance(event, Outcome)
+        return event
+
+    async def stop(self) -> None:
+        if self._turn:
+            await self._turn.stop()
+
+    async def approve(self, approval: Approval) -> Answer:
+        options = [_option("yes", "Yes", "allow_once"), _option("no", "No", "reject_once")]
+        if approval.rule:
+            options.insert(1, _option("always", f"Always: {approval.rule}", "allow_always"))
+        content = updates.shown(
+            approval.body or approval.message, approval.syntax, self.host.session.project.root
+        )
+        picked = await self._ask(approval.title, content, options)
+        return Answer("yes" if picked == "yes" else "always" if picked == "always" else "no")
+
+    async def choose(self, choice: Choice) -> int | None:
+        options = [
+            _option(str(n), text, "allow_once") for n, text in enumerate(choice.options[:_MAX_OPTIONS])
+        ]
+        picked = await self._ask(choice.title, [], [*options, _option("no", "None", "reject_once")])
+        return int(picked) if picked in [option.option_id for option in options] else None
+
+    async def _work(self, typed: prompts.Typed, turn: Turn) -> Ending:
+        if not self._greeted:
+            self._greeted = True
+            await trusting.offer_trust(self.host, turn)
+            for warning in self.host.session.config.warnings:
+                turn.emit(Notice(warning, "warning"))
+        if (parsed := router.parse(self.host, typed.text)) and parsed[0].name in _NOT_HERE:
+            return Ending(
+                Status.UNFINISHED, error=f"/{parsed[0].name} is the editor's to do: use its threads."
+            )
+        if not (typed.text or typed.material or typed.images):
+            return Ending(Status.UNFINISHED, error="The prompt is empty.")
+        return await router.handle(self.host, typed.text, turn, typed.material, typed.images)
+
+    async def _ask(self, title: str, content: list[Any], options: list[schema.PermissionOption]) -> str:
+        """The protocol ties each question to a call, so one that has none, such as /commit's, is given its own."""
+        call_id = next(reversed(self._open_calls), None) or new_call_id()
+        if own := call_id not in self._open_calls:
+            await self._send(
+                schema.ToolCallStart(
+                    session_update="tool_call", tool_call_id=call_id, title=title, status="pending"
+                )
+            )
+        call = schema.ToolCallUpdate(tool_call_id=call_id, title=title, content=content)
+        try:
+            outcome = (
+                await self._editor.request_permission(session_id=self.id, tool_call=call, options=options)
+            ).outcome
+        except acp.RequestError:
+            return "no"
+        if own:
+            await self._send(
+                schema.ToolCallProgress(
+                    session_update="tool_call_update", tool_call_id=call_id, status="completed"
+                )
+            )
+        return outcome.option_id if isinstance(outcome, schema.AllowedOutcome) else "no"
+
+    async def _show(self, event: Event) -> None:
+        if update := self._update_for(event):
+            await self._send(update)
+        if (mode := self.host.session.policy.mode) != self._told_mode:
+            self._told_mode = mode
+            await self._send(
+                schema.CurrentModeUpdate(session_update="current_mode_update", current_mode_id=mode)
+            )
+
+    def _update_for(self, event: Event) -> updates.Update | None:
+        root = self.host.session.project.root
+        match event:
+            case events.TextDelta(text):
+                return updates.said(text)
+            case events.ReasoningDelta(text):
+                return updates.thought(text)
+            case events.CallStarted(call):
+                self._open_calls[call.id] = ""
+                return updates.started(call, root)
+            case events.CallOutput(call_id, text) if call_id in self._open_calls:
+                output = self._open_calls[call_id] = (self._open_calls[call_id] + text)[-_LIVE_CHARACTERS:]
+                return updates.going(call_id, output)
+            case events.CallFinished(call, _, result):
+                self._open_calls.pop(call.id, None)
+                return updates.finished(call.id, result, root)
+            case events.TasksChanged(tasks):
+                return updates.plan(tasks)
+            case Notice(text):
+                return updates.said(f"\n\n> {' '.join(text.split())}\n\n")
+            case Outcome():
+                return _closing_words(event)
+        return None
+
+    async def _send(self, update: updates.Update) -> None:
+        await self._editor.session_update(session_id=self.id, update=update)
+
+
+def _closing_words(outcome: Outcome) -> updates.Update | None:
+    words = []
+    if outcome.answer and outcome.syntax:
+        is_table = outcome.syntax == "diff" or "\n" in outcome.answer.strip()
+        words.append(updates.markdown(outcome.answer, outcome.syntax) if is_table else outcome.answer)
+    if outcome.error and outcome.status is not Status.ERROR:  # the server's failure is the request's
+        words.append(f"\n\n{outcome.error}")
+    return updates.said("".join(words)) if words else None
+
+
+def _option(key: str, name: str, kind: Any) -> schema.PermissionOption:
+    return schema.PermissionOption(option_id=key, name=name, kind=kind)

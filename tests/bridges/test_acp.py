@@ -1,0 +1,183 @@
+import asyncio
+import json
+import os
+import subprocess
+import threading
+from contextlib import asynccontextmanager
+
+import acp
+import pytest
+from acp import schema
+
+from agentcli.bridges import desktop_start
+from tests.support.driving import COMMAND, git, spawn
+from tests.support.repos import write
+from tests.support.scripted import Raw, Say, call
+
+
+class Editor:
+    """Answers from `answers`, and leaves the question open once they run out."""
+
+    def __init__(self):
+        self.updates, self.asked, self.answers = [], [], []
+
+    async def session_update(self, session_id, update, **_):
+        self.updates.append(update)
+
+    async def request_permission(self, session_id, tool_call, options, **_):
+        self.asked.append((tool_call, options))
+        await until(lambda: self.answers)
+        kind = self.answers.pop(0)
+        picked = next(option.option_id for option in options if option.kind == kind)
+        return schema.RequestPermissionResponse(
+            outcome=schema.AllowedOutcome(outcome="selected", option_id=picked)
+        )
+
+    def of(self, kind):
+        return [update for update in self.updates if update.session_update == kind]
+
+    def text(self, kind="agent_message_chunk"):
+        return "".join(update.content.text for update in self.of(kind))
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+
+
+@asynccontextmanager
+async def connected(editor):
+    async with acp.spawn_agent_process(editor, *COMMAND, "acp", env=dict(os.environ)) as (agent, _):
+        assert (await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)).agent_capabilities.load_session
+        yield agent
+
+
+async def say(agent, session, *blocks):
+    blocks = [
+        schema.TextContentBlock(type="text", text=block) if isinstance(block, str) else block
+        for block in blocks
+    ]
+    return (await agent.prompt(session_id=session, prompt=blocks)).stop_reason
+
+
+async def test_a_turn_streams_asks_shows_its_diff_and_can_be_loaded_and_rewound(server, folder):
+    write(folder, {"a b.sql": "-- old\nkept\n"})
+    server.script(
+        Say(calls=[("todo", {"items": ["[>] edit", "check"]})], reasoning="Let me think."),
+        call("edit_file", path="a b.sql", old_text="-- old", new_text="-- new"),
+        "It is changed, as you wished.",
+    )
+    editor = Editor()
+    editor.answers = ["allow_once"]
+    async with connected(editor) as agent:
+        session = (await agent.new_session(cwd=str(folder), mcp_servers=[])).session_id
+        link = schema.ResourceContentBlock(
+            type="resource_link", name="a b.sql", uri=(folder / "a b.sql").as_uri()
+        )
+        assert await say(agent, session, "Change", link) == "end_turn"
+        await until(lambda: editor.of("available_commands_update") and "wished." in editor.text())
+    assert "kept" in server.sent(0) and editor.text("agent_thought_chunk") == "Let me think."
+    assert editor.text() == "It is changed, as you wished." and len(editor.of("agent_message_chunk")) > 1
+    assert [entry.status for entry in editor.of("plan")[0].entries] == ["in_progress", "pending"]
+    asked, done = editor.asked[0][0], editor.of("tool_call_update")[-1]
+    for shown in (asked, done):
+        (diff,) = shown.content
+        assert (diff.path, diff.old_text, diff.new_text) == (
+            str(folder / "a b.sql"),
+            "-- old\nkept\n",
+            "-- new\nkept\n",
+        )
+    assert (asked.tool_call_id, done.status) == (editor.of("tool_call")[-1].tool_call_id, "completed")
+    commands = {found.name for found in editor.of("available_commands_update")[0].available_commands}
+    assert "rewind" in commands and "exit" not in commands
+
+    later = Editor()
+    later.answers = ["allow_once"]
+    async with connected(later) as agent:
+        assert [found.session_id for found in (await agent.list_sessions(cwd=str(folder))).sessions] == [
+            session
+        ]
+        await agent.load_session(cwd=str(folder), session_id=session, mcp_servers=[])
+        await until(lambda: later.of("plan"))
+        assert later.text("user_message_chunk").startswith("Change") and later.text() == editor.text()
+        await say(agent, session, "/rewind 1")
+    assert (folder / "a b.sql").read_text() == "-- old\nkept\n"
+
+
+async def test_modes_go_both_ways_and_a_refusal_or_a_commit_is_the_users(server, folder):
+    git(folder, "init", "-q")
+    server.script(
+        call("write_file", path="a.txt", content="a\n"),
+        "Made.",
+        call("run_command", command="touch b"),
+        "No.",
+        "Add a",
+    )
+    editor = Editor()
+    editor.answers = ["reject_once", "allow_once"]
+    async with connected(editor) as agent:
+        made = await agent.new_session(cwd=str(folder), mcp_servers=[])
+        assert made.modes.current_mode_id == "ask"
+        await agent.set_session_mode(session_id=made.session_id, mode_id="edit")
+        for text in ("Make it", "Touch it", "/commit", "/mode plan"):
+            await say(agent, made.session_id, text)
+        await until(lambda: "Mode plan" in editor.text())
+        assert editor.of("current_mode_update")[-1].current_mode_id == "plan"
+    assert not (folder / "b").exists() and git(folder, "log", "--format=%s") == "Add a\n"
+    assert "allow_always" in [option.kind for option in editor.asked[0][1]]
+
+
+async def test_cancel_ends_a_reply_or_a_question_and_faults_are_errors(server, folder):
+    held = threading.Event()
+    server.script(
+        Say("Never.", before=held), call("write_file", path="a", content="a"), Raw(401, "{}"), "Fine."
+    )
+    editor = Editor()
+    async with connected(editor) as agent:
+        with pytest.raises(acp.RequestError, match="No chat"):
+            await agent.load_session(cwd=str(folder), session_id="nope", mcp_servers=[])
+        session = (await agent.new_session(cwd=str(folder), mcp_servers=[])).session_id
+        for reached in (lambda: server.requests, lambda: editor.asked):
+            turn = asyncio.ensure_future(say(agent, session, "Go"))
+            await until(reached)
+            await agent.cancel(session_id=session)
+            assert await turn == "cancelled"
+        held.set()
+        editor.answers.append("allow_once")  # too late
+        with pytest.raises(acp.RequestError, match="token"):
+            await say(agent, session, "Again")
+        assert await say(agent, session, "And again") == "end_turn"
+    assert not (folder / "a").exists()
+
+
+def test_nothing_but_protocol_reaches_standard_output(server, folder):
+    write(folder, {".agentcli/config.toml": "max_steps = 5\n"})
+    server.script(call("run_command", command="echo noise; echo more >&2"), "Ran.")
+    process = spawn("acp", "--yes", "--debug", cwd=folder, stdin=subprocess.PIPE)
+
+    def request(method, **params):
+        message = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
+        process.stdin.write(json.dumps(message).encode() + b"\n")
+        process.stdin.flush()
+        while (reply := json.loads(process.stdout.readline())).get("id") != method:
+            assert reply["jsonrpc"] == "2.0"
+        return reply["result"]
+
+    request("initialize", protocolVersion=1)
+    session = request("session/new", cwd=str(folder), mcpServers=[])["sessionId"]
+    assert request("session/prompt", sessionId=session, prompt=[{"type": "text", "text": "Go"}]) == {
+        "stopReason": "end_turn"
+    }
+    rest, errors = process.communicate(timeout=60)
+    assert all(json.loads(line)["jsonrpc"] for line in rest.splitlines())
+    assert process.returncode == 0 and b"Traceback" not in errors
+
+
+def test_what_a_desktop_app_leaves_out_is_restored(tmp_path):
+    bare = {"PATH": os.pathsep.join(["/mine", "/usr/bin"])}
+    desktop_start.restore(bare, "darwin", [str(tmp_path), str(tmp_path / "absent")])
+    assert bare["PATH"] == os.pathsep.join(["/mine", str(tmp_path), "/usr/bin"])
+    windows = {"PATHEXT": ".CPL"}
+    desktop_start.restore(windows, "win32")
+    assert ".EXE" in windows["PATHEXT"]
