@@ -1,0 +1,1 @@
+"""Our tools as a Model Context Protocol server, for LM Studio and other clients."""
