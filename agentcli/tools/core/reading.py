@@ -10,6 +10,7 @@ from agentcli import tokens as token_count
 from agentcli.errors import ToolError
 from agentcli.messages import Result
 from agentcli.policy.intents import Read
+from agentcli.tools.core.scope import may_look_at
 from agentcli.tools.tool import tool
 from agentcli.tools.workbench import Workbench
 from agentcli.workspace.documents import formats, limits
@@ -97,10 +98,9 @@ def excerpt(
 
 
 def to_read(bench: Workbench, path: str) -> Path:
-    """Like `inside`, but what was saved with the chat may be read too."""
+    """Like `inside`, but what was saved with the chat and a skill's own files may be read too."""
     located = bench.project.locate(path)
-    saved = bench.saved_results is not None and located.is_relative_to(bench.saved_results.resolve())
-    return located if saved else inside(bench.project, path)
+    return located if may_look_at(bench, located) else inside(bench.project, path)
 
 
 def inside(project: Project, path: str) -> Path:

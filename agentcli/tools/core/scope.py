@@ -9,6 +9,7 @@ from pathlib import Path
 
 from agentcli import tokens
 from agentcli.errors import ToolError
+from agentcli.tools.skills.finding import is_skills_own
 from agentcli.tools.workbench import Workbench
 from agentcli.workspace import listing
 from agentcli.workspace.globs import Globs, is_glob
@@ -33,8 +34,7 @@ class Scope:
             rest = "/".join(parts[len(fixed) :])
             path, glob = "/".join(fixed), f"{'/' if fixed else ''}{rest},{glob}"
         located = bench.project.locate(path)
-        saved = bench.saved_results and located.is_relative_to(os.path.realpath(bench.saved_results))
-        if not saved and not bench.project.contains(located):
+        if not may_look_at(bench, located):
             raise ToolError(
                 f"{path} is outside the project. Use a relative path, or none for the whole project."
             )
@@ -62,6 +62,12 @@ class Scope:
         near = listing.nearest(self.project, self.shown)
         advice = f"Did you mean {' or '.join(near)}?" if near else "Leave out path to look everywhere."
         return ToolError(printable(f"{self.shown} does not exist. {advice}"))
+
+
+def may_look_at(bench: Workbench, path: Path) -> bool:
+    """The project, what was saved with the chat, and a skill's own files. `path` has its links resolved."""
+    saved = bench.saved_results is not None and path.is_relative_to(bench.saved_results.resolve())
+    return saved or bench.project.contains(path) or is_skills_own(bench, path)
 
 
 def fitting(entries: Iterable[str], budget: int, notes: list[str]) -> list[str]:

@@ -1,0 +1,80 @@
+"""/skills, and /NAME for each skill."""
+
+import asyncio
+from dataclasses import replace
+from functools import partial
+
+from agentcli.agent import mentions
+from agentcli.agent.loop import run_turn
+from agentcli.agent.session import Session
+from agentcli.agent.skills import available
+from agentcli.agent.turn import Ending, Turn
+from agentcli.errors import UsageError
+from agentcli.messages import UserMessage
+from agentcli.slash.command import SlashCommand, command
+from agentcli.slash.host import Host
+from agentcli.slash.tables import columns
+from agentcli.tools.skills import finding, showing
+from agentcli.tools.skills.skill import Skill
+from agentcli.workspace.project import Project
+
+_DESCRIPTION_WIDTH = 80
+_SHORT_TASK = 200  # characters
+
+
+@command("skills", "[NAME | WORD]", any_time=True)
+async def skills(host: Host, text: str, turn: Turn) -> Ending:
+    """List the skills, or show one."""
+    session, word = host.session, text.strip().lstrip("/")
+    if session.toolbox.is_off("load_skill"):
+        return Ending(answer="Skills are switched off. /tools on skills load_skill switches them on.")
+    found = await asyncio.to_thread(available, session)
+    if word in found.skills:
+        return Ending(answer=_whole(found.skills[word], session.project))
+    rows = [
+        (f"/{one.name}", _brief(one))
+        for one in found.skills.values()
+        if word.casefold() in " ".join((one.name, one.description, *one.triggers)).casefold()
+    ]
+    if word and not rows:
+        raise UsageError(f"No skill fits {word!r}. /skills lists them all.")
+    place = finding.users_folder(session.config) / "NAME" / "SKILL.md"
+    shadowed = (
+        f"{session.project.show(one.file)} is not used: an earlier skill is named {one.name}."
+        for one in found.shadowed
+    )
+    listed = columns(rows) if rows else f"There are no skills. Write one as {place}."
+    return Ending(answer="\n\n".join(filter(None, (listed, "\n".join([*found.problems, *shadowed])))))
+
+
+COMMANDS = (skills,)
+
+
+def own_commands(session: Session) -> list[SlashCommand]:
+    found = available(session).skills.values()
+    return [SlashCommand(one.name, _brief(one), partial(_run, one), "[TASK]") for one in found]
+
+
+async def _run(skill: Skill, host: Host, text: str, turn: Turn) -> Ending:
+    session = host.session
+    model = await session.link.model(turn)
+    await session.open(model, turn)  # the opening's size decides how much room there is
+    page = await asyncio.to_thread(showing.page, skill, session.project, session.budget(model).input)
+    showing.warn_of_hidden(skill, session.project, turn)
+    # Only what the user typed may attach files unasked; under -p, piped input is part of `text`.
+    message = await mentions.message_from(session, text, turn) if session.interactive else UserMessage(text)
+    # A long task is not said twice.
+    page = page.replace("$ARGUMENTS", text if len(text) <= _SHORT_TASK else "(the user's message)")
+    attached = f"{page}\n\n{message.attached}".strip()
+    task = message.text or f"Follow the {skill.name} instructions."
+    return await run_turn(session, replace(message, text=task, attached=attached), turn)
+
+
+def _brief(skill: Skill) -> str:
+    about = skill.description
+    return about if len(about) <= _DESCRIPTION_WIDTH else about[: _DESCRIPTION_WIDTH - 1] + "…"
+
+
+def _whole(skill: Skill, project: Project) -> str:
+    triggers = f"\nTriggers: {', '.join(skill.triggers)}" if skill.triggers else ""
+    return f"{project.show(skill.file)}\n{skill.description}{triggers}\n\n{skill.body}"

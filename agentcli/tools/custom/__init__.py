@@ -1,0 +1,1 @@
+"""Tools that the user or the model wrote."""

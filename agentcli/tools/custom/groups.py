@@ -1,0 +1,39 @@
+"""The groups that this source adds to the toolbox."""
+
+from pathlib import Path
+
+from agentcli.settings.layers import Config
+from agentcli.tools.catalogue import Group
+from agentcli.tools.kept import Kept
+from agentcli.workspace.project import Project
+
+
+def users_folder(config: Config) -> Path:
+    return config.folders.config / "tools"
+
+
+def find(config: Config, project: Project, kept: Kept, warnings: list[str]) -> list[Group]:
+    """The user's come first, so that a project's tool cannot inherit a rule that was saved for one of theirs."""
+    folders = [users_folder(config), *[project.root / ".agentcli" / "tools"] * config.settings.trust]
+    files = [
+        file
+        for folder in dict.fromkeys(folders)
+        for file in _python_files(folder, warnings)
+        if not file.name.startswith((".", "_"))
+    ]
+    if not files:
+        return []
+    from agentcli.tools.custom import gathering
+
+    tools = gathering.gather(files, project, config.settings.command_timeout, warnings)
+    return [gathering.of(tools)] if tools else []
+
+
+def _python_files(folder: Path, warnings: list[str]) -> list[Path]:
+    try:
+        return sorted(file for file in folder.iterdir() if file.suffix.lower() == ".py")
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        warnings.append(f"The tools in {folder} were passed over: it cannot be read ({error.strerror}).")
+        return []

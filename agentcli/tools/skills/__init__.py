@@ -1,0 +1,1 @@
+"""Skills: folders of instructions that cost tokens only once they are loaded."""

@@ -1,0 +1,53 @@
+"""load_skill."""
+
+from difflib import get_close_matches
+
+from agentcli.errors import ToolError
+from agentcli.events import Channel
+from agentcli.messages import Result
+from agentcli.policy.intents import Act
+from agentcli.tools.skills import finding, showing
+from agentcli.tools.skills.skill import Skill
+from agentcli.tools.tool import tool
+from agentcli.tools.workbench import Workbench
+
+
+@tool(group="skills")
+def load_skill(bench: Workbench, name: str, offset: int = 0) -> Act:
+    """Get a skill's instructions. Any other word searches the skills."""
+    found = finding.in_reach(bench)
+    skill = found.skills.get(name) or next(
+        (one for one in found.skills.values() if _plain(one.name) == _plain(name)), None
+    )
+    if skill is None:
+        raise ToolError(_instead(name, found.for_model, bench.result_tokens))
+    if not skill.for_model and offset <= 0:
+        raise ToolError(f"only the user can load {skill.name}, with /{skill.name}.")
+    if offset >= len(skill.body):
+        raise ToolError(f"{skill.name} ends before that. Leave out offset.")
+    text = showing.page(skill, bench.project, bench.result_tokens, max(offset, 0))
+
+    async def give(channel: Channel) -> Result:
+        showing.warn_of_hidden(skill, bench.project, channel)
+        return Result(text, summary=bench.project.show(skill.file))
+
+    return Act(give)
+
+
+def _instead(name: str, skills: list[Skill], room: int) -> str:
+    if not skills:
+        return "there are no skills. Go on without one."
+    words, near = _plain(name).split(), get_close_matches(name, [one.name for one in skills])
+
+    def score(skill: Skill) -> int:
+        about = _plain(" ".join((skill.name, skill.description, *skill.triggers)))
+        return (skill.name in near) + sum(word in about for word in words)
+
+    ranked = sorted(filter(score, skills), key=score, reverse=True) or skills
+    return (
+        f"no skill is named {name[:64]!r}. Load one of these, or none:\n{showing.listed(ranked, room // 2)}"
+    )
+
+
+def _plain(name: str) -> str:
+    return name.strip(" /").casefold().replace("-", " ").replace("_", " ")
