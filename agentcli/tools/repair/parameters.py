@@ -56,6 +56,8 @@ _OFF = ("false", "")
 def fitted(tool: Tool, arguments: Json) -> Json:
     """Raises ToolError for arguments that ask for what the tool cannot do."""
     schemas: Json = tool.spec.parameters["properties"]
+    if tool.spec.parameters.get("additionalProperties"):  # an MCP tool that takes any name as it stands
+        return arguments
     own = {folded(alias): name for name in schemas for alias in _ALIASES.get(name, "").split()}
     own |= {folded(name): name for name in schemas}
     result: Json = {}

@@ -1,0 +1,82 @@
+"""/mcp: the MCP servers, and how each is doing."""
+
+from urllib.parse import urlsplit
+
+from agentcli.agent.session import Session
+from agentcli.agent.turn import Ending, Turn
+from agentcli.errors import UsageError
+from agentcli.slash.command import command
+from agentcli.slash.host import Host
+from agentcli.slash.tables import columns
+from agentcli.tools.mcp.groups import ServerGroup
+from agentcli.tools.mcp.server import Server
+
+_USAGE = "[NAME | restart NAME]"
+_NONE = "There are no MCP servers. Add an [mcp_servers.NAME] table to your settings: `agentcli config` finds them."
+_SHOWN_LINES, _LINE_WIDTH = 20, 200
+
+
+@command("mcp", _USAGE)
+async def mcp(host: Host, text: str, turn: Turn) -> Ending:
+    """List the MCP servers, look at one, or restart one."""
+    session = host.session
+    groups = session.toolbox.groups.values()
+    servers = {group.name: group.server for group in groups if isinstance(group, ServerGroup)}
+    match text.split():
+        case []:
+            return Ending(answer=columns([_row(session, server) for server in servers.values()]) or _NONE)
+        case ["restart", name]:
+            return Ending(answer=await _restart(session, _named(servers, name), turn))
+        case [name] if name != "restart":
+            return Ending(answer=_details(session, _named(servers, name)))
+    raise UsageError(f"Write it as /mcp {_USAGE}.")
+
+
+def _named(servers: dict[str, Server], name: str) -> Server:
+    known = {server.entry.name: server for server in servers.values()} | servers
+    if name not in known:
+        raise UsageError(f"There is no MCP server named {name[:60]}. /mcp lists them.")
+    return known[name]
+
+
+def _row(session: Session, server: Server) -> tuple[str, ...]:
+    state = "off" if session.toolbox.is_off(server.name) else server.state
+    source = server.entry.source + f" (as {server.entry.name})" * (server.entry.name != server.name)
+    count = "" if server.tools is None else f"{len(server.tools)} tool{'s' * (len(server.tools) != 1)}"
+    return server.name, state, source, count, server.last_error and f"last error: {server.last_error}"
+
+
+def _details(session: Session, server: Server) -> str:
+    table, toolbox = server.entry.table, session.toolbox
+    said = server.journal.last(_SHOWN_LINES, _LINE_WIDTH) if server.journal else []
+    parts = {
+        # Arguments, and all of an address but its host, may hold a key.
+        "Runs": table.command,
+        "At": table.url and _host(table.url),
+        "Variables": ", ".join(table.env),
+        "Headers": ", ".join(table.headers),
+        "Tools": "".join(f"\n  {toolbox.find(name).signature}" for name in toolbox.group(server.name).names),
+        "It wrote": "".join(f"\n  {line}" for line in said),
+    }
+    lines = (f"{label}: {value}".replace(": \n", ":\n", 1) for label, value in parts.items() if value)
+    return "\n".join(["  ".join(filter(None, _row(session, server))), *lines])
+
+
+def _host(url: str) -> str:
+    try:
+        return urlsplit(url).netloc.rpartition("@")[2]
+    except ValueError:
+        return ""
+
+
+async def _restart(session: Session, server: Server, turn: Turn) -> str:
+    if session.toolbox.is_off(server.name):
+        raise UsageError(f"{server.name} is switched off. /tools on {server.name} switches it on.")
+    await server.close()
+    await server.connected(turn)
+    await session.toolbox.start(server.name, turn)
+    session.failed_groups.discard(server.name)
+    return _details(session, server)
+
+
+COMMANDS = (mcp,)

@@ -1,0 +1,1 @@
+"""The MCP client: each server is a group of tools."""

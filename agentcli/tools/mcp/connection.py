@@ -1,0 +1,192 @@
+"""One run of one server, through the SDK. Importing this takes a while."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import httpx2
+from mcp import Client, types
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from pydantic import ValidationError
+
+from agentcli import __version__
+from agentcli.errors import AgentError, ToolError
+from agentcli.messages import Json
+from agentcli.model.address import Address
+from agentcli.settings.schema import McpServer
+from agentcli.tools.mcp import piping
+from agentcli.tools.mcp.journal import Journal
+from agentcli.tools.mcp.shapes import shortened
+
+_log = logging.getLogger(__name__)
+_MOST_TOOLS = 2000
+_PATIENCE = 2  # seconds, for a sign of life and for a goodbye
+_ERROR_TOKENS = 150
+_STATUS_ADVICE = {
+    **dict.fromkeys((401, 403), "Check its headers"),
+    **dict.fromkeys((404, 405), "Check its url, which must be for streamable HTTP"),
+}
+
+# With no handler, the SDK's complaints would land in the middle of the screen.
+for _logger in ("mcp", "client"):
+    logging.getLogger(_logger).addHandler(logging.NullHandler())
+
+
+class Forgotten(ToolError):
+    """The server no longer knows our session, so it did nothing."""
+
+
+class Connection:
+    """Its methods raise ToolError, with a reason that fits after the server's name and a colon."""
+
+    def __init__(self, table: McpServer, folder: Path, journal: Journal) -> None:
+        self.tools: list[types.Tool] = []
+        self.failure = ""  # why it ended, unless we ended it
+        self._table, self._folder, self._journal = table, folder, journal
+        self._tools_changed = False
+        self._status = 0  # of the last HTTP reply
+        self._ending = asyncio.Event()
+        self._client: asyncio.Future[Client] = asyncio.Future()
+        # The SDK must be entered and left in one task, and those of calls come and go.
+        self._holder = asyncio.create_task(self._hold())
+
+    @property
+    def is_open(self) -> bool:
+        return self._client.done() and not self._ending.is_set()
+
+    async def opened(self) -> None:
+        seconds = self._table.start_timeout
+        awaited: list[asyncio.Future[Any]] = [self._holder, self._client]
+        try:
+            await asyncio.wait(awaited, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:
+            await self.close()
+            raise
+        if not self.is_open:
+            raise await self._failed(f"it did not answer in {seconds:g} s; start_timeout allows more")
+
+    async def call(self, name: str, arguments: Json, report: Callable[[float, float], None]) -> Any:
+        async def on_progress(progress: float, total: float | None, message: str | None) -> None:
+            report(progress, total or 0)
+
+        seconds = self._table.timeout
+        try:
+            async with asyncio.timeout(seconds):
+                return await self._client.result().call_tool(name, arguments, progress_callback=on_progress)
+        except TimeoutError:
+            late = f"it did not answer in {seconds:g} s, and may have done part of the work"
+            # A server that is only slow keeps its state, such as a browser's open page.
+            raise (ToolError(late) if await self._answers() else await self._failed(late)) from None
+        except SessionNotFoundError:
+            raise Forgotten(str(await self._failed("it ended the session"))) from None
+        except ConnectionClosedError as error:
+            await asyncio.wait([self._holder], timeout=_PATIENCE)  # it learns the better reason
+            raise await self._failed(self._reason(error)) from None
+        except Exception as error:
+            raise ToolError(self._reason(error)) from None
+
+    async def refresh(self) -> None:
+        """List the tools again if the server said that they changed. The old list is better than none."""
+        if self._tools_changed and self.is_open:
+            with suppress(Exception):
+                async with asyncio.timeout(self._table.start_timeout):
+                    await self._list(self._client.result())
+
+    async def close(self) -> None:
+        was_open = self.is_open
+        self._ending.set()
+        if was_open:
+            await asyncio.wait([self._holder], timeout=_PATIENCE)
+        self._holder.cancel()
+        await asyncio.wait([self._holder], timeout=_PATIENCE)
+
+    async def _hold(self) -> None:
+        table = self._table
+        try:
+            async with Client(
+                self._http() if table.url else piping.pipes(table, self._folder, self._journal, self._end),
+                client_info=types.Implementation(name="agentcli", version=__version__),
+                message_handler=self._notice,
+                validate_tool_results=False,  # a result that strays from its schema is still worth reading
+                cache=None,
+            ) as client:
+                await self._list(client)
+                self._client.set_result(client)
+                await self._ending.wait()
+        except Exception as error:
+            _log.debug("an MCP server failed with %s", type(error).__name__)
+            self._end(self._reason(error))
+
+    @asynccontextmanager
+    async def _http(self) -> AsyncIterator[Any]:
+        async def note(response: httpx2.Response) -> None:
+            if response.request.method == "POST":
+                self._status = response.status_code
+
+        url = self._table.url or ""
+        if not url.lower().startswith(("http://", "https://")):
+            raise ToolError("its url must start with http:// or https://")
+        options = Address(url).client_options | {"timeout": None, "event_hooks": {"response": [note]}}
+        async with (
+            httpx2.AsyncClient(headers=self._table.headers, **options) as http,
+            streamable_http_client(url, http_client=http, max_sse_event_size=piping.LONGEST_MESSAGE) as both,
+        ):
+            yield both
+
+    async def _list(self, client: Client) -> None:
+        self._tools_changed = False
+        found: dict[str, types.Tool] = {}
+        cursors: list[str | None] = [None]
+        while client.server_capabilities.tools is not None:
+            page = await client.list_tools(cursor=cursors[-1])
+            found |= {tool.name: tool for tool in page.tools}
+            if len(found) > _MOST_TOOLS:
+                raise ToolError(f"it has over {_MOST_TOOLS:,} tools")
+            if not page.next_cursor or page.next_cursor in cursors:
+                break
+            cursors.append(page.next_cursor)
+        self.tools = list(found.values())
+
+    async def _notice(self, message: object) -> None:
+        self._tools_changed |= isinstance(message, types.ToolListChangedNotification)
+
+    async def _answers(self) -> bool:
+        try:
+            async with asyncio.timeout(_PATIENCE):
+                await self._client.result().list_tools()  # newer versions of the protocol have no ping
+        except Exception:
+            return False
+        return True
+
+    def _end(self, why: str) -> None:
+        if not self._ending.is_set():
+            self.failure = why
+            self._ending.set()
+
+    async def _failed(self, why: str) -> ToolError:
+        self._end(why)
+        await self.close()
+        last_words = "".join(f". It last said: {line}" for line in self._journal.last(1, 200))
+        return ToolError(f"{self.failure or why}{last_words}")
+
+    def _reason(self, error: BaseException) -> str:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        match error:
+            case MCPError() if self._status in _STATUS_ADVICE:
+                reason = f"it answered with HTTP {self._status}. {_STATUS_ADVICE[self._status]}"
+            case MCPError() if self._status >= httpx2.codes.BAD_REQUEST:
+                reason = f"HTTP {self._status}: {error}"
+            case MCPError() | AgentError():
+                reason = str(error)
+            case httpx2.ConnectError():
+                reason = f"it cannot be reached ({error}). Check its url, and that it runs"
+            case ValidationError():
+                reason = f"its answer is not valid MCP, at {'.'.join(map(str, error.errors()[0]['loc']))}"
+            case _:
+                reason = f"{type(error).__name__}: {error}"
+        return shortened(self._journal.discreet(reason), _ERROR_TOKENS).rstrip(".: ")

@@ -1,0 +1,100 @@
+"""The groups that this source adds to the toolbox: one for each server, which starts when it is loaded."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from agentcli import tokens
+from agentcli.events import Channel, Notice
+from agentcli.policy.switches import CAPABILITIES
+from agentcli.settings.layers import Config
+from agentcli.tools.catalogue import BUILT_IN, Group
+from agentcli.tools.kept import Kept
+from agentcli.tools.mcp import entries, naming
+from agentcli.tools.mcp.server import Server
+from agentcli.tools.tool import Tool
+from agentcli.workspace.project import Project
+
+if TYPE_CHECKING:
+    from agentcli.tools.mcp.offering import Offer
+
+_HINT_TOKENS = 8
+_SMALL_WINDOW = 4096  # while the real one is unknown: too many tools would end the chat
+_SHARE = 1 / 3  # of the window, for the tools of all servers together
+# Groups, tools and capabilities are switched by name alike.
+_RESERVED = frozenset(
+    {"all", "custom", "program", "on", "off", "restart", *CAPABILITIES}
+    | {name for group in BUILT_IN for name in (group.name, *group.names)}
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerGroup(Group):
+    server: Server
+
+
+def find(
+    config: Config,
+    project: Project,
+    kept: Kept,
+    warnings: list[str],
+    window: Callable[[], int | None] = lambda: None,
+) -> list[Group]:
+    """`window` gives the model's, once that is known."""
+    found = entries.read(config, project.root, warnings)
+    if not found:
+        return []
+    fleet = kept.get(_Fleet, lambda: _Fleet(lambda: window() or config.settings.context or _SMALL_WINDOW))
+    taken = set(_RESERVED)
+    # A name that is fit as it stands never loses its place to a mended one.
+    for entry in sorted(found, key=lambda entry: naming.for_group(entry.name, _RESERVED) != entry.name):
+        taken.add(name := naming.for_group(entry.name, taken))
+        fleet.servers.append(Server(name, entry))
+        if name != entry.name and any(rule.startswith(f"{entry.name}__") for rule in config.settings.deny):
+            warnings.append(
+                f"The MCP server {entry.name} goes by {name}. Write its deny rules as {name}__TOOL."
+            )
+    return [fleet.group(server, {}) for server in fleet.servers]
+
+
+class _Fleet:
+    def __init__(self, window: Callable[[], int]) -> None:
+        self.servers: list[Server] = []
+        self._window = window
+        self._offers: dict[str, Offer] = {}
+        self._crowded: set[str] = set()  # the user has been told that not all their tools fit
+
+    def group(self, server: Server, tools: dict[str, Tool]) -> Group:
+        hint = tokens.head(" ".join(server.entry.table.description.split()), _HINT_TOKENS).strip()
+        cue, start = naming.cue(server.name), partial(self._started, server)
+        return ServerGroup(server.name, hint, tuple(tools), tools.__getitem__, cue, start, server=server)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(server.close() for server in self.servers))
+
+    async def _started(self, server: Server, channel: Channel) -> Group:
+        """Called again before each request, which is how changes reach the toolbox."""
+        await server.learn_tools(channel)
+        name = server.name
+        if name not in self._offers or self._offers[name].listed != server.tools:
+            offering = await asyncio.to_thread(import_module, "agentcli.tools.mcp.offering")
+            self._offers[name] = await asyncio.to_thread(offering.Offer, server)
+        tools = self._offers[name].within(self._room_for(name))
+        if (left := sum(not tool.is_usable for tool in tools.values())) and name not in self._crowded:
+            self._crowded.add(name)
+            channel.emit(
+                Notice(f"{left} tools of {name} do not fit the window. The model can search for them.")
+            )
+        return self.group(server, tools)
+
+    def _room_for(self, name: str) -> int:
+        """Equal shares, and what a small server leaves over goes to the larger ones."""
+        left = int(self._window() * _SHARE)
+        waiting = sorted(self._offers, key=lambda other: self._offers[other].cost)
+        while waiting[0] != name:
+            share = left // len(waiting)
+            left -= min(self._offers[waiting.pop(0)].cost, share)
+        return left // len(waiting)

@@ -1,0 +1,107 @@
+"""A configured server, which may or may not be running. Nothing is imported or started until it is wanted."""
+
+import asyncio
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from agentcli.errors import ToolError
+from agentcli.events import Channel, Notice, Progress
+from agentcli.messages import Json
+from agentcli.tools.mcp import entries
+from agentcli.tools.mcp.journal import Journal
+from agentcli.workspace import process
+
+if TYPE_CHECKING:
+    from mcp import types
+
+    from agentcli.tools.mcp.connection import Connection
+
+
+class Server:
+    def __init__(self, name: str, entry: entries.Entry) -> None:
+        self.name = name
+        self.entry = entry
+        self.tools: list[types.Tool] | None = None  # they outlast the process, so that a call can revive it
+        self.journal: Journal | None = None  # of its latest run
+        self._connection: Connection | None = None
+        self._error = ""
+        self._told_of_strays = False
+        self._starting = asyncio.Lock()
+
+    @property
+    def is_running(self) -> bool:
+        return self._connection is not None and self._connection.is_open
+
+    @property
+    def last_error(self) -> str:
+        return (self._connection and self._connection.failure) or self._error
+
+    @property
+    def state(self) -> str:
+        if self._starting.locked():
+            return "starting"
+        return "running" if self.is_running else "failed" if self.last_error else "not started"
+
+    async def learn_tools(self, channel: Channel) -> None:
+        """This comes before every request, so it leaves a dead server dead."""
+        if self.tools is None:
+            await self.connected(channel)
+        elif self._connection and self.is_running:
+            await self._connection.refresh()
+            self.tools = self._connection.tools
+
+    async def call(self, tool: str, arguments: Json, channel: Channel) -> Any:
+        def report(done: float, total: float) -> None:
+            channel.emit(Progress(f"Calling {self.name}", int(done), int(total)))
+
+        connection = await self.connected(channel)
+        from agentcli.tools.mcp.connection import Forgotten
+
+        try:
+            try:
+                return await connection.call(tool, arguments, report)
+            except Forgotten:
+                return await (await self.connected(channel)).call(tool, arguments, report)
+        except ToolError as error:
+            self._error = str(error)
+            then = "" if self.is_running else " The next call starts it again."
+            raise ToolError(f"the MCP server {self.name} failed: {self._error.rstrip('.')}.{then}") from None
+        finally:
+            self._tell_of_strays(channel)
+
+    async def connected(self, channel: Channel) -> "Connection":
+        async with self._starting:
+            if self._connection and self.is_running:
+                return self._connection
+            await self.close()
+            channel.emit(Progress(f"Starting the MCP server {self.name}"))
+            try:
+                return await self._start(channel)
+            except ToolError as error:
+                self._error = str(error).rstrip(".")
+                raise ToolError(f"the MCP server {self.name} did not start: {self._error}.") from None
+
+    async def close(self) -> None:
+        self._error = self.last_error
+        if self._connection:
+            await self._connection.close()
+
+    async def _start(self, channel: Channel) -> "Connection":
+        self._connection = None
+        # Only now, since our token has by now been taken out of the environment.
+        table = entries.expanded(self.entry.table, process.environment())
+        await asyncio.to_thread(import_module, "agentcli.tools.mcp.connection")  # the screen stays alive
+        from agentcli.tools.mcp.connection import Connection
+
+        self.journal = Journal(table)
+        self._connection = connection = Connection(table, self.entry.folder, self.journal)
+        await connection.opened()
+        self.tools = connection.tools
+        self._tell_of_strays(channel)
+        return connection
+
+    def _tell_of_strays(self, channel: Channel) -> None:
+        if self.journal and self.journal.strays and not self._told_of_strays:
+            self._told_of_strays = True
+            text = f"The MCP server {self.name} prints lines that are not MCP. /mcp {self.name} shows them."
+            channel.emit(Notice(text, "warning"))
