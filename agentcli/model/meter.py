@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import struct
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ _PER_MESSAGE = 6  # role markers
 _PER_CALL = 20
 _PER_IMAGE = 1000  # of unknown size
 _LEAST_IMAGE, _MOST_IMAGE = 256, 4096  # Gemma spends 256 on any, and servers scale a huge one down
-_PNG = "data:image/png;base64,"
+_PNG_START = re.compile(r"data:image/png;base64,([A-Za-z0-9+/]{32})")
 _SMALLEST_CUT = 1000  # half of the smallest window that anyone loads
 _TOOL_PREAMBLE = 80  # what templates say around the declarations
 _PLAUSIBLE = (0.45, 3.0)  # reported over estimated tokens; outside this, the server did not read what we sent
@@ -102,8 +103,8 @@ class Meter:
 
 def image_tokens(uri: str) -> int:
     """By the size in a PNG's header."""
-    header = base64.b64decode(uri[len(_PNG) : len(_PNG) + 32]) if uri.startswith(_PNG) else b""
-    if header[12:16] != b"IHDR" or len(header) < 24:
+    start = _PNG_START.match(uri)
+    if not start or (header := base64.b64decode(start[1]))[12:16] != b"IHDR":
         return _PER_IMAGE
     width, height = struct.unpack(">II", header[16:])
     return int(min(max(width * height // PIXELS_PER_TOKEN, _LEAST_IMAGE), _MOST_IMAGE))

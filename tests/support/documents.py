@@ -26,16 +26,16 @@ def read(folder, path, budget=2000, **arguments):
     return read_file(Workbench(Project(folder), result_tokens=budget), path=path, **arguments).perform()
 
 
-def make_pdf(path, *pages, **options):
+def make_pdf(path, *pages, size=(600, 800), **options):
     """A page is its text, or an image as a scanner would embed it."""
-    canvas = Canvas(str(path), pagesize=(600, 800), **options)
+    canvas = Canvas(str(path), pagesize=size, **options)
     for page in pages:
         if isinstance(page, str):
             for number, line in enumerate(page.split("\n")):
                 canvas.drawString(40, 780 - 12 * number, line)
         else:
-            canvas.drawImage(ImageReader(page), 0, 0, 600, 800)
-            canvas.drawString(5, 5, "Scanned on Monday")
+            canvas.drawImage(ImageReader(page), 0, 0, *size)
+            canvas.drawString(size[0] - 120, 5, "Scanned on Monday")
         canvas.showPage()
     canvas.save()
 

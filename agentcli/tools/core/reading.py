@@ -30,11 +30,11 @@ def read_file(
 ) -> Read:
     """Read a file. offset and limit count lines, or PDF pages. query searches a PDF or Office file."""
     file = to_read(bench, path)
-    model = bench.chat.link.current if bench.chat else None
-    # A server that does not say whether its model sees may refuse the image, which would end the turn.
-    sees = bool(model and model.info.vision)
     return Read(
-        file, lambda: contents(bench, file, offset=offset, limit=limit, column=column, query=query, sees=sees)
+        file,
+        lambda: contents(
+            bench, file, offset=offset, limit=limit, column=column, query=query, sees=bench.sees
+        ),
     )
 
 

@@ -8,6 +8,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, reduce
+from html import unescape
 from pathlib import Path
 from typing import IO, Any
 from xml.etree.ElementTree import Element, iterparse
@@ -17,13 +18,17 @@ from agentcli.workspace.documents import limits
 from agentcli.workspace.documents.archive import MAX_XML_BYTES, Archive, local
 
 Shown = dict[int, dict[int, str]]  # row -> column -> text, both from 0
-Survey = Callable[[str], Shown]  # by the sheet's name
+Survey = Callable[[str, int], dict[int, str]]  # one row's, by the sheet's name
 
 MAX_CELLS = 10_000_000
 _BUILT_IN = {"9": "0%", "10": "0.00%"}
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^>]*?\s)?r=["']([A-Za-z]+)(\d+)["'][^>]*+(?<!/)>""")
-_NO_VALUE = re.compile(rb"""t=["']e["']|f>\s*(?:<(?:\w+:)?v\s*/>|<(?:\w+:)?v></|</(?:\w+:)?c>)""")
+_ROW_START = re.compile(rb"<(?:\w+:)?row\b")
+_ROW_NUMBER = re.compile(rb"""[^>]*?\sr=["'](\d+)""")
+_CELL_START = re.compile(r"<(?:\w+:)?c\b")
+_ATTRIBUTE = re.compile(r"""\s(\w+)=["']([^"']*)""")
+_CONTENT = re.compile(r"<(?:\w+:)?([vf])\b[^<>]*>([^<]+)")
 
 
 def _percent(number: float) -> str:
@@ -79,31 +84,33 @@ def _xlsx(path: Path, name: str) -> Survey:
         for index, style in enumerate(styles.iterfind("cellXfs/xf"))
         if (formatter := _formatter(codes.get(style.get("numFmtId", ""), "")))
     }
-    return lambda sheet: _xlsx_sheet(sheets[sheet], formatters)
+    rows_of = cache(lambda sheet: _xlsx_rows(sheets[sheet]))
+    return lambda sheet, row: _xlsx_row(rows_of(sheet).get(row, b"").decode(errors="replace"), formatters)
 
 
-def _xlsx_sheet(xml: bytes, formatters: dict[str, Callable[[float], str]]) -> Shown:
-    shown: Shown = {}
-    if not (formatters or _NO_VALUE.search(xml)):
-        return shown
-    row = -1
-    for element in _rows(io.BytesIO(xml), "row"):
-        row, column = int(element.get("r") or row + 2) - 1, -1
-        for cell in element:
-            column = _column(cell.get("r", "").rstrip("0123456789")) if "r" in cell.attrib else column + 1
-            if text := _xlsx_cell(cell, formatters.get(cell.get("s", "0"))):
-                shown.setdefault(row, {})[column] = text
+def _xlsx_rows(xml: bytes) -> dict[int, bytes]:
+    """Only split, since parsing a whole sheet for the few rows that are shown would take seconds."""
+    rows, row = {}, -1
+    for text in _ROW_START.split(xml)[1:]:
+        numbered = _ROW_NUMBER.match(text)
+        row = int(numbered[1]) - 1 if numbered else row + 1
+        rows[row] = text
+    return rows
+
+
+def _xlsx_row(xml: str, formatters: dict[str, Callable[[float], str]]) -> dict[int, str]:
+    shown, column = {}, -1
+    for cell in _CELL_START.split(xml)[1:]:
+        about, inside = dict(_ATTRIBUTE.findall(cell.partition(">")[0])), dict(_CONTENT.findall(cell))
+        column = _column(about["r"].rstrip("0123456789")) if "r" in about else column + 1
+        kind, value, formula = about.get("t", "n"), inside.get("v"), inside.get("f")
+        if formula and not value and kind != "str":
+            shown[column] = f"={unescape(formula)}"
+        elif value and kind == "e":
+            shown[column] = value
+        elif value and kind == "n" and (formatter := formatters.get(about.get("s", "0"))):
+            shown[column] = formatter(float(value))
     return shown
-
-
-def _xlsx_cell(cell: Element, formatter: Callable[[float], str] | None) -> str:
-    inside, kind = {local(child.tag): child.text for child in cell}, cell.get("t", "n")
-    value = inside.get("v")
-    if not value:
-        return f"={inside['f']}" if inside.get("f") and kind != "str" else ""
-    if kind == "e":
-        return value
-    return formatter(float(value)) if formatter and kind == "n" else ""
 
 
 @cache
@@ -130,7 +137,7 @@ def _ods(path: Path, name: str) -> Survey:
                 for number in rows if text else ():
                     shown.setdefault(number, {}).update(dict.fromkeys(columns, text))
             row = rows.stop
-    return lambda sheet: sheets.get(sheet, {})
+    return lambda sheet, row: sheets.get(sheet, {}).get(row, {})
 
 
 def _ods_cells(row: Element) -> Iterator[tuple[range, str]]:
@@ -165,7 +172,8 @@ def _xls(path: Path, name: str) -> Survey:
             logfile=io.StringIO(),
         )
 
-    return lambda sheet: _xls_sheet(book(), sheet)
+    shown_in = cache(lambda sheet: _xls_sheet(book(), sheet))
+    return lambda sheet, row: shown_in(sheet).get(row, {})
 
 
 def _xls_sheet(book: Any, sheet: str) -> Shown:

@@ -12,6 +12,7 @@ from docx.opc.constants import RELATIONSHIP_TYPE
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.shared import Mm, Pt, RGBColor
+from docx.text.paragraph import Paragraph as WordParagraph
 
 from agentcli.workspace.documents.markdown import Block, Code, Figure, Paragraph, Rule, Span, Table
 
@@ -114,12 +115,14 @@ class _Writer:
         return scheme
 
     def _table(self, block: Table) -> None:
-        table = self.document.add_table(0, len(block.aligned), "Table Grid")
+        table = self.document.add_table(len(block.rows), len(block.aligned), "Table Grid")
         self._end._p.addprevious(table._tbl)
-        for cells in block.rows:
-            for cell, spans, side in zip(table.add_row().cells, cells, block.aligned, strict=True):
-                cell.paragraphs[0].alignment = getattr(WD_ALIGN_PARAGRAPH, side.upper())
-                self._write(cell.paragraphs[0], spans)
+        for row, cells in zip(table._tbl.tr_lst, block.rows, strict=True):
+            for cell, spans, side in zip(row.tc_lst, cells, block.aligned, strict=True):
+                paragraph = WordParagraph(cell.p_lst[0], table)
+                if side != "left":
+                    paragraph.alignment = getattr(WD_ALIGN_PARAGRAPH, side.upper())
+                self._write(paragraph, spans)
         table.rows[0]._tr.get_or_add_trPr().append(_element("tblHeader"))
         self._start()  # or two tables in a row would become one
 
@@ -139,7 +142,9 @@ class _Writer:
             if span.link:
                 run.font.underline, run.font.color.rgb = True, RGBColor(0x05, 0x63, 0xC1)
                 link = _element("hyperlink", run._r)
-                link.set(qn("r:id"), paragraph.part.relate_to(span.link, RELATIONSHIP_TYPE.HYPERLINK, True))
+                links = self.document.part.rels  # left to choose an id, it searches them all
+                link.set(qn("r:id"), link_id := f"link{len(links)}")
+                links.add_relationship(RELATIONSHIP_TYPE.HYPERLINK, span.link, link_id, is_external=True)
                 paragraph._p.append(link)
 
 

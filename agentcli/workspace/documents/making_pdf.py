@@ -5,6 +5,7 @@ import re
 import threading
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from html import escape
 from typing import Any
 
@@ -25,6 +26,7 @@ _SIZES = (10, 20, 15, 12.5, 11, 10, 10)  # of text, then of each level of headin
 _CODE_SIZE, _TABLE_SIZE = 8.5, 9
 _DEEPEST = 10
 _AT_ONCE = 100  # lines or rows: reportlab lays out all the rest again at each new page
+_STRETCH = 4000  # characters of a paragraph, for the same reason
 _MOST_COLUMNS = 20
 _SIDES = {"left": 0, "center": 1, "right": 2}
 # Hebrew, Arabic, the Indic scripts, Myanmar and Khmer: reportlab would draw their letters unjoined or backwards.
@@ -65,7 +67,7 @@ class _Writer:
     def flowables(self, block: Block) -> Iterator[platypus.Flowable]:
         match block:
             case Paragraph():
-                yield self._paragraph(block)
+                yield from self._paragraph(block)
             case Code():
                 yield from self._code(block)
             case Table():
@@ -79,7 +81,7 @@ class _Writer:
         if not isinstance(block, Paragraph):
             yield platypus.Spacer(0, 8)
 
-    def _paragraph(self, block: Paragraph) -> platypus.Paragraph:
+    def _paragraph(self, block: Paragraph) -> Iterator[platypus.Flowable]:
         size, indent = _SIZES[block.heading], _INDENT * (min(block.depth, _DEEPEST) + block.quoted)
         style = self._style(
             size,
@@ -93,9 +95,9 @@ class _Writer:
             textColor="#555555" if block.quoted else "#000000",
         )
         mark = "•" if block.bullet else None if block.number is None else f"{block.number}."
-        return platypus.Paragraph(
-            self._markup(block.spans, bold=bool(block.heading)) or "&nbsp;", style, mark
-        )
+        for spans in _stretches(block.spans):
+            yield platypus.Paragraph(self._markup(spans, bold=bool(block.heading)) or "&nbsp;", style, mark)
+            mark = None
 
     def _code(self, block: Code) -> Iterator[platypus.Flowable]:
         indent = _INDENT * min(block.depth, _DEEPEST)
@@ -149,6 +151,19 @@ class _Writer:
         return "".join(
             f'<font name="{font}">{escape(run)}</font>' for font, run in self.fonts.runs(text, first)
         )
+
+
+def _stretches(spans: Sequence[Span]) -> Iterator[list[Span]]:
+    stretch: list[Span] = []
+    length = 0
+    for span in spans:
+        for text in re.findall(rf"(?s).{{1,{_STRETCH}}}(?:\s|\Z)|.{{1,{_STRETCH}}}", span.text):
+            if length + len(text) > _STRETCH and stretch:
+                yield stretch
+                stretch, length = [], 0
+            stretch.append(replace(span, text=text))
+            length += len(text)
+    yield stretch
 
 
 def _columns(letter: str) -> int:

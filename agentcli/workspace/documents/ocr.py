@@ -16,6 +16,17 @@ if TYPE_CHECKING:
 PIXELS = 2_800_000  # rapidocr scales down to 2,000 a side
 _STAGES = {"Det": "*_det_*.onnx", "Cls": "*_cls_*.onnx", "Rec": "*_rec_*.onnx"}
 _MOST_ASPECT = 8
+_SURE = 0.9  # clean print scores 0.99, and print that is upside down about 0.75
+
+
+class _Found(NamedTuple):
+    box: list[list[float]]  # its corners, clockwise from the top left
+    text: str
+    score: float
+
+    @property
+    def is_sideways(self) -> bool:
+        return self.box[3][1] - self.box[0][1] > 1.5 * (self.box[1][0] - self.box[0][0])
 
 
 class _Piece(NamedTuple):
@@ -36,11 +47,23 @@ class Ocr:
     def read(self, image: "Image") -> str:
         with self._busy:
             self._engine = self._engine or _engine(self._threads)
-            found = self._engine(_squarer(image))
-        return _in_lines(found.boxes.tolist(), found.txts) if getattr(found, "txts", None) else ""
+            image = _squarer(image)
+            found = self._find(image)
+            if sum(one.is_sideways for one in found) > len(found) / 2:
+                found = self._find(image := image.rotate(90, expand=True))
+            if found and _confidence(found) < _SURE:
+                found = max(found, self._find(image.rotate(180)), key=_confidence)
+        return _in_lines(found) if found else ""
 
     def close(self) -> None:
         self._engine = None
+
+    def _find(self, image: "Image") -> list[_Found]:
+        # rapidocr's own guess at which way up each line is garbles some lines of an upright page.
+        found = self._engine(image, use_cls=False)
+        if not getattr(found, "txts", None):
+            return []
+        return list(map(_Found, found.boxes.tolist(), found.txts, found.scores))
 
 
 def _engine(threads: int) -> Any:
@@ -76,12 +99,23 @@ def _squarer(image: "Image") -> "Image":
     return ImageOps.expand(image, (0, 0, max(least - image.width, 0), max(least - image.height, 0)), "white")
 
 
-def _in_lines(boxes: list[list[list[float]]], texts: tuple[str, ...]) -> str:
+def _confidence(found: list[_Found]) -> float:
+    return statistics.fmean([one.score for one in found] or [0])
+
+
+def _in_lines(found: list[_Found]) -> str:
     """Pieces at one height make a line, so that a table's row stays together, even on a skewed scan."""
-    slope = statistics.median((box[1][1] - box[0][1]) / max(box[1][0] - box[0][0], 1) for box in boxes)
+    tops = sorted((box[1][0] - box[0][0], box[1][1] - box[0][1]) for box, _, _ in found)
+    # A short piece's box is often drawn level, whatever the page's skew.
+    slope = statistics.median(rise / max(run, 1) for run, rise in tops[len(tops) // 2 :])
     pieces = sorted(
-        _Piece((top[1] + bottom[1]) / 2 - slope * top[0], top[0], bottom[1] - top[1], text)
-        for (top, _, _, bottom), text in zip(boxes, texts, strict=True)
+        _Piece(
+            (top[1] + bottom[1]) / 2 - slope * top[0],
+            top[0],
+            bottom[1] - top[1],
+            text + " (?)" * (score < _SURE),
+        )
+        for (top, _, _, bottom), text, score in found
     )
     lines: list[list[_Piece]] = []
     for piece in pieces:

@@ -4,13 +4,12 @@ from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from agentcli.workspace.documents import cell_formats, limits
-from agentcli.workspace.documents.cell_formats import Shown
 from agentcli.workspace.documents.parts import Parts, table_row
 
 _HEADER_SEARCH = 10  # rows
@@ -20,7 +19,7 @@ _HEADER_SEARCH = 10  # rows
 class _Sheet:
     source: Any
     hidden: bool
-    special: Callable[[], Shown]
+    special: Callable[[int], dict[int, str]]
 
     @property
     def height(self) -> int:
@@ -39,7 +38,7 @@ class _Sheet:
     def cells(self, row: int) -> list[str]:
         top, left = self.source.start or (0, 0)
         values = self._rows[row - top] if 0 <= row - top < len(self._rows) else []
-        cells = dict(enumerate(map(_plain, values), left)) | self.special().get(row, {})
+        cells = dict(enumerate(map(_plain, values), left)) | self.special(row)
         used = [column for column, cell in cells.items() if cell]
         return [cells.get(column, "") for column in range(min([left, *used]), max(used, default=-1) + 1)]
 
@@ -92,7 +91,7 @@ def _load(path: Path, name: str, kind: str) -> list[_Sheet]:
                 _Sheet(
                     book.get_sheet_by_name(about.name),
                     about.visible != SheetVisibleEnum.Visible,
-                    cache(partial(special, about.name)),
+                    partial(special, about.name),
                 )
                 for about in book.sheets_metadata
                 if about.typ == SheetTypeEnum.WorkSheet

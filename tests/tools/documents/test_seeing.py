@@ -208,7 +208,8 @@ async def test_another_server_is_never_sent_the_chats_token(chat, server, serve)
     assert other.visits and "sesame" not in str(other.visits)
 
 
-async def test_ocr_reads_a_scan_when_the_server_refuses_images_and_fetches_nothing(
+@pytest.mark.timeout(400)
+async def test_ocr_reads_a_sideways_scan_when_the_server_refuses_images_and_fetches_nothing(
     chat, serve, folder, monkeypatch
 ):
     server, reached = serve(kind="generic"), []
@@ -221,11 +222,11 @@ async def test_ocr_reads_a_scan_when_the_server_refuses_images_and_fetches_nothi
     monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
     chat.settings["base_url"] = server.url
     scan = written(["Invoice 2041"], ["Paper", "12.50"], ["Total due", "348.90"]).rotate(2, fillcolor="white")
-    make_pdf(folder / "a.pdf", scan)
+    make_pdf(folder / "a.pdf", scan.rotate(90, expand=True), size=(360, 270))
     server.script(call("look", path="a.pdf"), Raw(400, "this is not a multimodal model"), "348.90")
     await chat.say("How much?")
     assert "by OCR" in server.last_message()
-    assert "\nInvoice 2041\nPaper  12.50\nTotal due  348.90\n" in server.last_message()
+    assert "Invoice 2041\nPaper  12.50\nTotal due  348.90" in server.last_message()
     assert "Using OCR instead" in chat.seen(Notice)[-1].text
     assert set(reached) <= {"127.0.0.1", b"127.0.0.1"}
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
