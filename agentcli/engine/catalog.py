@@ -43,6 +43,8 @@ FALLBACK = Offer(
     quant="Q8_0",
 )
 
+EMBEDDING_REPO = "sentence-transformers/all-MiniLM-L6-v2"  # for `recall`; downloaded only when it is named
+
 
 def fitting_offers(memory_bytes: int | None = None) -> list[Offer]:
     """Every offer that this much memory can run, best first."""

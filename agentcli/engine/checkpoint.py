@@ -13,6 +13,7 @@ CONFIG = "config.json"
 TOKENIZER = "tokenizer.json"
 TOKENIZER_CONFIG = "tokenizer_config.json"
 TEMPLATE = "chat_template.jinja"
+POOLING = "1_Pooling/config.json"  # marks an embedding model of sentence-transformers
 _SHARD = re.compile(r"model-\d{5}-of-(\d{5})\.safetensors")
 
 
@@ -46,11 +47,12 @@ ARCHITECTURES = (
     Architecture("SmolLM2", "llama", 49152, "llama", "smollm"),
     Architecture("SmolLM3", "smollm3", 128256, "smollm3", "llama-bpe", _SMOLLM3_REPAIRS),
 )
+BERT = Architecture("BERT", "bert", 30522, "bert", "default")  # uncased English; it embeds, and cannot chat
 
 
-def architecture_of(config: Mapping[str, Any], repo: str) -> Architecture:
+def architecture_of(config: Mapping[str, Any], repo: str, *, embeds: bool) -> Architecture:
     key = (config.get("model_type"), config.get("vocab_size"))
-    for row in ARCHITECTURES:
+    for row in (BERT,) if embeds else ARCHITECTURES:
         if key == (row.model_type, row.vocab_size) and not config.get("rope_scaling"):
             return row
     raise not_convertible(repo)
@@ -59,8 +61,8 @@ def architecture_of(config: Mapping[str, Any], repo: str) -> Architecture:
 def not_convertible(repo: str) -> UsageError:
     families = " and ".join(row.family for row in ARCHITECTURES)
     return UsageError(
-        f"{repo} has no GGUF model, and agentcli can convert only {families} from safetensors. "
-        "Name a GGUF repository; such names usually end in -GGUF."
+        f"{repo} has no GGUF model, and agentcli can convert only {families} from safetensors, and uncased "
+        "BERT for embeddings. Name a GGUF repository; such names usually end in -GGUF."
     )
 
 
@@ -70,7 +72,7 @@ def needed_files(paths: Iterable[str]) -> list[str]:
     weights = ["model.safetensors"]
     if shard := next(filter(None, map(_SHARD.fullmatch, sorted(present))), None):
         weights = [f"model-{number:05}-of-{shard[1]}.safetensors" for number in range(1, int(shard[1]) + 1)]
-    needed = [CONFIG, TOKENIZER, TOKENIZER_CONFIG, *present & {TEMPLATE}, *weights]
+    needed = [CONFIG, TOKENIZER, TOKENIZER_CONFIG, *present & {TEMPLATE, POOLING}, *weights]
     return needed if present.issuperset(needed) else []
 
 

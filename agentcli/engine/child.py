@@ -36,6 +36,9 @@ def _configure(params: Any, settings: dict[str, Any]) -> Any:
     params.n_parallel = 1
     params.n_batch = 512  # progress is reported, and a cancellation noticed, once a batch
     params.n_ctx = settings["context"]
+    if settings.get("embeds"):
+        params.embedding = True
+        params.n_batch = params.n_ubatch = settings["context"]  # an encoder reads each text in one piece
     params.cache_ram_mib = settings["cache_mib"]
     params.n_gpu_layers = -1  # as many as fit, where the build has a GPU backend
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]

@@ -57,7 +57,7 @@ class _Fetch:
     def _checkpoint_on_disk(self) -> dict[str, Path]:
         cached = self.shelf.cached()
         files = {name: cached[name] for name in checkpoint.needed_files(cached)}
-        return files if files and checkpoint.chat_template(files) else {}
+        return files if files and (checkpoint.POOLING in files or checkpoint.chat_template(files)) else {}
 
     async def _download_checkpoint(self, hub: Hub, listing: Mapping[str, RemoteFile]) -> dict[str, Path]:
         needed = [listing[name] for name in checkpoint.needed_files(listing)]
@@ -98,7 +98,7 @@ class _Fetch:
             config = checkpoint.read_json(files[checkpoint.CONFIG])
         except (ValueError, TypeError):
             config = {}
-        return checkpoint.architecture_of(config, self.reference.repo)
+        return checkpoint.architecture_of(config, self.reference.repo, embeds=checkpoint.POOLING in files)
 
     async def _convert(self, files: Mapping[str, Path]) -> Path:
         architecture = self._architecture(files)
@@ -139,10 +139,13 @@ async def _convert_in_thread(
     latest = (0, 0)
 
     def work() -> None:
-        from agentcli.engine.convert import convert
+        from agentcli.engine import convert, convert_bert
 
         nonlocal latest
-        for position in convert(files, architecture, target):
+        bert = architecture is checkpoint.BERT
+        for position in (
+            convert_bert.convert(files, target) if bert else convert.convert(files, architecture, target)
+        ):
             latest = position
             if cancelled.is_set():
                 return

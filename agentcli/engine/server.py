@@ -22,6 +22,7 @@ COMMAND = (sys.executable, "-E", "-P", str(Path(__file__).with_name("child.py"))
 DEFAULT_ENVIRONMENT = {"OMP_WAIT_POLICY": "passive"}
 LOG_LIMIT = 5_000_000
 LOG_TAIL = 32_000
+EMBEDDING_CONTEXT = 512
 
 
 async def start(model: Path, *, context: int | None, log: Path, channel: Channel) -> "Engine":
@@ -36,12 +37,21 @@ async def start(model: Path, *, context: int | None, log: Path, channel: Channel
     return engine
 
 
+async def start_embedding(model: Path, *, log: Path, channel: Channel) -> "Engine":
+    """An embedding model needs a process of its own, since one server either chats or embeds."""
+    channel.emit(Progress(f"Loading {model.stem}"))
+    engine = Engine(model.absolute(), Sizing(EMBEDDING_CONTEXT, 0), log.absolute(), embeds=True)
+    await engine.restart()
+    return engine
+
+
 class Engine:
-    def __init__(self, model: Path, sizing: Sizing, log: Path) -> None:
+    def __init__(self, model: Path, sizing: Sizing, log: Path, *, embeds: bool = False) -> None:
         self.api_key = secrets.token_urlsafe(32)
         self._model = model
         self._sizing = sizing
         self._log = log
+        self._embeds = embeds
         self._port = 0  # the system picks one, and the child reports it
         self._child: process.Child | None = None
 
@@ -95,6 +105,7 @@ class Engine:
             "key": self.api_key,
             "context": self._sizing.context,
             "cache_mib": self._sizing.cache_mib,
+            "embeds": self._embeds,
             "threads": machine.usable_cores(),
         }
         with suppress(OSError):

@@ -6,6 +6,7 @@ import os
 import re
 import threading
 import time
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -98,6 +99,9 @@ class ScriptedServer:
         self.fallback = None  # a function of the request, for when the script has run out
         self.requests = []  # bodies of chat requests
         self.visits = []  # (method, path, headers, body) of everything
+        self.embedded = []  # every text that an embedding was asked for
+        self.synonyms = {}  # word -> the word that it means the same as
+        self.longest_embedded = 4000  # characters
         self.rejected = []
         self.overflows = 0
         self._cached = ""
@@ -141,6 +145,8 @@ class ScriptedServer:
             return _error(401, who)
         if (method, path) == ("POST", "/v1/chat/completions"):
             return self._chat(body)
+        if (method, path) == ("POST", "/v1/embeddings"):
+            return self._embeddings(body)
         if route := self._routes().get(path):
             return Raw(200, json.dumps(route(body)))
         if self.kind.startswith("lmstudio"):
@@ -181,6 +187,21 @@ class ScriptedServer:
         )
         reply = reply(body) if callable(reply) else reply
         return Say(reply) if isinstance(reply, str) else reply
+
+    def _embeddings(self, body):
+        """Bags of words, last first, since only their `index` promises an order."""
+        if not self._model(body).embedding:
+            return _error(501, "This server does not support embeddings")
+        if max(map(len, body["input"])) > self.longest_embedded:
+            return _error(500, "input is too large to process. increase the physical batch size")
+        self.embedded += body["input"]
+        data = []
+        for index, text in enumerate(body["input"]):
+            vector = [0.01] + [0] * 255
+            for word in re.findall(r"\w+", text.lower()):
+                vector[zlib.crc32(self.synonyms.get(word, word).encode()) % 256] += 1
+            data.insert(0, {"index": index, "embedding": vector})
+        return Raw(200, json.dumps({"model": body["model"], "data": data}))
 
     def _routes(self):
         owner = {"llamacpp": "llamacpp", "vllm": "vllm", "ollama": "library", "generic": "someone"}
