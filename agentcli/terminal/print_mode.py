@@ -1,12 +1,13 @@
 """`agentcli -p`: one piece of work, its answer on standard output, and an exit code."""
 
-import asyncio
 import json
 import sys
-from dataclasses import replace
+from functools import partial
 
+from agentcli.agent import remembering
 from agentcli.agent.turn import Ending, Turn, Work
 from agentcli.events import Outcome, Person, Status
+from agentcli.slash import chats
 from agentcli.slash.host import Host
 from agentcli.terminal import machine_output, signals, tty
 from agentcli.terminal.progress import ProgressLog
@@ -21,26 +22,27 @@ async def run(host: Host, work: Work) -> int:
     person: Person = (
         tty.Nobody() if settings.no_input or not tty.is_there() else tty.AtTerminal(lambda: log.line(""))
     )
-    turn = host.start(work, person)
-    if settings.timeout:
-        late = Ending(
-            Status.UNFINISHED, error=f"Stopped after {settings.timeout:g} s; --timeout allows more."
-        )
-        asyncio.get_running_loop().call_later(
-            settings.timeout, lambda: turn.cancel(replace(late, answer=turn.half_said))
-        )
-    try:
-        with signals.handled(lambda code: turn.cancel(Ending(Status.INTERRUPTED, exit_code=code))):
-            outcome = await _follow(turn, log, stream=settings.output == "stream-json")
-    finally:
-        await turn.stop()
+    outcome = await _see_through(host, work, person, log, stream=settings.output == "stream-json")
     log.line("Interrupted." if outcome.status is Status.INTERRUPTED else "")
     if settings.output == "json":
         print(json.dumps(machine_output.result(outcome)), flush=True)
     elif settings.output == "text" and outcome.answer:
         print(visible(outcome.answer.rstrip("\n")), flush=True)
     log.line(f"agentcli: {outcome.error}" if outcome.error else "")
+    if outcome.status is Status.DONE and outcome.steps and remembering.captures(host.session):
+        await _see_through(host, partial(chats.wind_up, host), person, log, stream=False)
+        log.line("")
     return outcome.exit_code
+
+
+async def _see_through(host: Host, work: Work, person: Person, log: ProgressLog, *, stream: bool) -> Outcome:
+    turn = host.start(work, person)
+    turn.limit(host.session.config.settings.timeout)
+    try:
+        with signals.handled(lambda code: turn.cancel(Ending(Status.INTERRUPTED, exit_code=code))):
+            return await _follow(turn, log, stream=stream)
+    finally:
+        await turn.stop()
 
 
 async def _follow(turn: Turn, log: ProgressLog, *, stream: bool) -> Outcome:

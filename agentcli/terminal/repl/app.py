@@ -12,11 +12,12 @@ from typing import Any
 from prompt_toolkit.key_binding import KeyPressEvent
 
 from agentcli import __version__
+from agentcli.agent import remembering
 from agentcli.agent.turn import Ending, Turn, Work
 from agentcli.connect import longer
 from agentcli.errors import AgentError
 from agentcli.events import Notice, Outcome, Status
-from agentcli.slash import router, shell_escape, trusting
+from agentcli.slash import chats, router, shell_escape, trusting
 from agentcli.slash.controls import MODES
 from agentcli.slash.host import Host
 from agentcli.terminal import signals
@@ -110,6 +111,17 @@ class Repl:
             next(reversed(self._turns)).cancel()
 
     def quit(self, exit_code: int) -> None:
+        """A plain leave first has facts noted, if that is on. A second one, or a signal, does not wait."""
+        if exit_code == 0 and not self.busy and remembering.captures(self._host.session):
+            self._in_background(self._wind_up(self._start(partial(chats.wind_up, self._host))))
+        else:
+            self._exit(exit_code)
+
+    async def _wind_up(self, turn: Turn) -> None:
+        await self._follow(turn)
+        self._exit(0)
+
+    def _exit(self, exit_code: int) -> None:
         if self._screen.app.is_running and not self._screen.app.is_done:
             self._screen.app.exit(result=exit_code)
 

@@ -1,0 +1,187 @@
+"""Facts that outlast a chat. All projects share one file, so an id means one thing and ranks compare."""
+
+import re
+import sqlite3
+import time
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from agentcli.errors import UsageError
+from agentcli.settings.folders import Folders, project_key
+from agentcli.store import keywords
+from agentcli.store.database import Database
+from agentcli.store.memory_file import memory_file
+
+Scope = Literal["project", "global"]
+Kind = Literal["fact", "captured", "handoff"]
+
+FORMAT = 1
+_SCHEMA = (
+    # `project` is empty for a global one. `gist` is what a repeat shares. AUTOINCREMENT never reuses an id.
+    """CREATE TABLE memories (id INTEGER PRIMARY KEY AUTOINCREMENT, project TEXT NOT NULL, kind TEXT NOT NULL,
+    text TEXT NOT NULL, tags TEXT NOT NULL, gist TEXT NOT NULL, updated REAL NOT NULL, forgotten REAL)""",
+    "CREATE INDEX by_gist ON memories (gist)",
+    "CREATE INDEX by_time ON memories (project, updated)",
+    "CREATE TABLE replaced (memory INTEGER NOT NULL, text TEXT NOT NULL, tags TEXT NOT NULL)",
+    f"CREATE VIRTUAL TABLE search USING fts5(words, {keywords.TOKENIZER})",
+)
+_OURS = "project IN ('', :project)"
+_LIVE = f"{_OURS} AND forgotten IS NULL"
+_MATCHES = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    text: str
+    tags: tuple[str, ...] = ()
+    scope: Scope = "project"
+    kind: Kind = "fact"
+    number: int = 0  # 0 until it is stored
+    updated: float = 0
+    forgotten: bool = False
+
+    @property
+    def id(self) -> str:
+        return f"m{self.number}"
+
+
+def number_of(written: str) -> int | None:
+    """Of an id, however it was copied: m12, [M12], #12, 12."""
+    match = re.fullmatch(r"\W*(?:id\W*)?m?([0-9]{1,15})\W*", written, re.IGNORECASE)
+    return int(match[1]) if match else None
+
+
+class Memories:
+    """One project's, and the global ones. Only a write makes the file."""
+
+    def __init__(self, folders: Folders, root: Path) -> None:
+        self._database = Database(memory_file(folders), FORMAT, _SCHEMA)
+        self._project = project_key(root)
+
+    def get(self, number: int) -> Memory | None:
+        """Forgotten or not."""
+        return next(iter(self._select(f"id = :id AND {_OURS}", id=number)), None)
+
+    def some(self, numbers: Sequence[int]) -> list[Memory]:
+        """In the order given."""
+        found = {m.number: m for m in self._select(f"id IN ({','.join(map(str, numbers))}) AND {_LIVE}")}
+        return [found[number] for number in numbers if number in found]
+
+    def newest(self, limit: int = -1, scope: Scope | None = None) -> list[Memory]:
+        where = {None: _OURS, "global": "project = ''", "project": "project = :project"}[scope]
+        return self._select(f"{where} AND forgotten IS NULL ORDER BY updated DESC, id DESC LIMIT :n", n=limit)
+
+    def forgotten(self) -> list[Memory]:
+        return self._select(f"{_OURS} AND forgotten IS NOT NULL ORDER BY forgotten DESC")
+
+    def count(self) -> int:
+        return sum(count for (count,) in self._rows(f"SELECT count(*) FROM memories WHERE {_LIVE}"))
+
+    def texts(self) -> dict[int, str]:
+        return dict(self._rows(f"SELECT id, text FROM memories NOT INDEXED WHERE {_LIVE}"))
+
+    def matching(self, query: str) -> dict[int, float]:
+        """The best matches by keyword, the best first, with their BM25 scores."""
+        select = f"""SELECT id, -bm25(search) AS score FROM search CROSS JOIN memories ON id = search.rowid
+        WHERE search MATCH :words AND {_LIVE} ORDER BY score DESC, id DESC LIMIT {_MATCHES}"""
+        return dict(self._rows(select, words=keywords.any_of(query)))
+
+    def save(self, new: Memory) -> tuple[Memory, Memory | None]:
+        """What is stored now, and what it took the place of: the same number, a repeat, or the last handoff."""
+        with self._database.transaction(write=True) as db:
+            old = self._same_as(db, new)
+            if old and new.kind == "captured":
+                return old, old  # nor does capture bring back what was forgotten
+            if old is None:
+                row = "INSERT INTO memories VALUES (NULL, '', '', '', '', '', 0, NULL)"
+                new = replace(new, number=db.execute(row).lastrowid or 0)
+            elif _gist(old.text) == _gist(new.text) and not new.number:
+                new = replace(new, number=old.number, tags=tuple(dict.fromkeys(old.tags + new.tags)))
+            else:
+                new = replace(new, number=old.number)
+            if old and old.text != new.text:
+                db.execute(
+                    "INSERT INTO replaced VALUES (?, ?, ?)", (old.number, old.text, " ".join(old.tags))
+                )
+            return self._write(db, new), old
+
+    def forget(self, memory: Memory) -> bool:
+        """False if another got there first."""
+        with self._database.transaction(write=True) as db:
+            update = "UPDATE memories SET forgotten = ? WHERE id = ? AND forgotten IS NULL"
+            return db.execute(update, (time.time(), memory.number)).rowcount > 0
+
+    def restore(self, memory: Memory) -> Memory:
+        """Bring back a forgotten one. Any other goes back one text, and round to the latest after its first."""
+        with self._database.transaction(write=True) as db:
+            if memory.forgotten:
+                return self._write(db, memory)
+            select = "SELECT rowid, text, tags FROM replaced WHERE memory = ? ORDER BY rowid DESC"
+            if (row := db.execute(select, (memory.number,)).fetchone()) is None:
+                raise UsageError(
+                    f"{memory.id} was neither deleted nor changed, so there is nothing to restore."
+                )
+            to_front = """UPDATE replaced SET rowid = (SELECT min(rowid) - 1 FROM replaced), text = ?, tags = ?
+            WHERE rowid = ?"""
+            db.execute(to_front, (memory.text, " ".join(memory.tags), row[0]))
+            return self._write(db, replace(memory, text=row[1], tags=tuple(row[2].split())))
+
+    def purge(self) -> None:
+        """Erase the forgotten ones, and every earlier text, from the disk."""
+        ours, values = f"SELECT id FROM memories WHERE {_OURS}", {"project": self._project}
+        with self._database.transaction(write=True) as db:
+            db.execute(f"DELETE FROM replaced WHERE memory IN ({ours})", values)
+            db.execute(f"DELETE FROM search WHERE rowid IN ({ours} AND forgotten IS NOT NULL)", values)
+            db.execute(f"DELETE FROM memories WHERE {_OURS} AND forgotten IS NOT NULL", values)
+            db.execute("INSERT INTO search (search) VALUES ('rebuild')")  # it still holds deleted words
+
+    def _same_as(self, db: sqlite3.Connection, new: Memory) -> Memory | None:
+        if new.number:
+            where = f"id = :id AND {_OURS}"
+        elif new.kind == "handoff":
+            where = "project = :own AND kind = 'handoff'"
+        else:
+            where = "+project = :own AND gist = :gist AND kind != 'handoff' ORDER BY forgotten"
+        values = {
+            "id": new.number,
+            "project": self._project,
+            "own": self._owner(new),
+            "gist": _gist(new.text),
+        }
+        return next(iter(_memories(db.execute(f"SELECT * FROM memories WHERE {where}", values))), None)
+
+    def _write(self, db: sqlite3.Connection, memory: Memory) -> Memory:
+        memory, tags = replace(memory, updated=time.time(), forgotten=False), " ".join(memory.tags)
+        row = (memory.number, self._owner(memory), memory.kind, memory.text, tags, _gist(memory.text))
+        db.execute("REPLACE INTO memories VALUES (?, ?, ?, ?, ?, ?, ?, NULL)", (*row, memory.updated))
+        words = keywords.indexed(f"{memory.text} {tags}")
+        db.execute("REPLACE INTO search (rowid, words) VALUES (?, ?)", (memory.number, words))
+        return memory
+
+    def _owner(self, memory: Memory) -> str:
+        return "" if memory.scope == "global" else self._project
+
+    def _select(self, where: str, **values: object) -> list[Memory]:
+        return _memories(self._rows(f"SELECT * FROM memories WHERE {where}", **values))
+
+    def _rows(self, select: str, **values: object) -> list[Any]:
+        if not self._database.path.exists():
+            return []
+        with self._database.transaction() as db:
+            return db.execute(select, values | {"project": self._project}).fetchall()
+
+
+def _memories(rows: Iterable[Any]) -> list[Memory]:
+    return [
+        Memory(
+            text, tuple(tags.split()), "project" if project else "global", kind, number, updated, bool(gone)
+        )
+        for number, project, kind, text, tags, _, updated, gone in rows
+    ]
+
+
+def _gist(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split()).rstrip(".!")
