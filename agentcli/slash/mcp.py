@@ -10,6 +10,7 @@ from agentcli.slash.host import Host
 from agentcli.slash.tables import columns
 from agentcli.tools.mcp.groups import ServerGroup
 from agentcli.tools.mcp.server import Server
+from agentcli.tools.outside import OutsideTool
 
 _USAGE = "[NAME | restart NAME]"
 _NONE = "There are no MCP servers. Add an [mcp_servers.NAME] table to your settings: `agentcli config` finds them."
@@ -49,13 +50,14 @@ def _row(session: Session, server: Server) -> tuple[str, ...]:
 def _details(session: Session, server: Server) -> str:
     table, toolbox = server.entry.table, session.toolbox
     said = server.journal.last(_SHOWN_LINES, _LINE_WIDTH) if server.journal else []
+    tools = map(toolbox.find, toolbox.group(server.name).names)
     parts = {
         # Arguments, and all of an address but its host, may hold a key.
         "Runs": table.command,
         "At": table.url and _host(table.url),
         "Variables": ", ".join(table.env),
         "Headers": ", ".join(table.headers),
-        "Tools": "".join(f"\n  {toolbox.find(name).signature}" for name in toolbox.group(server.name).names),
+        "Tools": "".join(f"\n  {tool.signature}" for tool in tools if isinstance(tool, OutsideTool)),
         "It wrote": "".join(f"\n  {line}" for line in said),
     }
     lines = (f"{label}: {value}".replace(": \n", ":\n", 1) for label, value in parts.items() if value)

@@ -82,19 +82,17 @@ class _Fleet:
         if name not in self._offers or self._offers[name].listed != server.tools:
             offering = await asyncio.to_thread(import_module, "agentcli.tools.mcp.offering")
             self._offers[name] = await asyncio.to_thread(offering.Offer, server)
-        tools = self._offers[name].within(self._room_for(name))
-        if (left := sum(not tool.is_usable for tool in tools.values())) and name not in self._crowded:
-            self._crowded.add(name)
-            channel.emit(
-                Notice(f"{left} tools of {name} do not fit the window. The model can search for them.")
-            )
-        return self.group(server, tools)
+        self._share_out(channel)
+        return self.group(server, self._offers[name].tools)
 
-    def _room_for(self, name: str) -> int:
+    def _share_out(self, channel: Channel) -> None:
         """Equal shares, and what a small server leaves over goes to the larger ones."""
         left = int(self._window() * _SHARE)
-        waiting = sorted(self._offers, key=lambda other: self._offers[other].cost)
-        while waiting[0] != name:
-            share = left // len(waiting)
-            left -= min(self._offers[waiting.pop(0)].cost, share)
-        return left // len(waiting)
+        for served, (name, offer) in enumerate(sorted(self._offers.items(), key=lambda pair: pair[1].cost)):
+            offer.fit(share := left // (len(self._offers) - served))
+            left -= min(offer.cost, share)
+            if offer.left_out and name not in self._crowded:
+                self._crowded.add(name)
+                channel.emit(
+                    Notice(f"Not all tools of {name} fit the window. The model can search for them.")
+                )

@@ -3,9 +3,9 @@
 import asyncio
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from mcp import types
@@ -29,13 +29,18 @@ _NAMES_TOKENS = 400
 
 
 @dataclass(frozen=True, kw_only=True)
-class McpTool(OutsideTool):
-    """One whose `needs` is set is not declared, though a call to it works."""
+class _Rationed(Tool):
+    """It is declared only while it has room, which another server's start can change. A call always works."""
 
-    @cached_property
+    declared: Collection[str]
+
+    @property
     def is_usable(self) -> bool:
-        return not self.needs
+        return self.name in self.declared
 
+
+@dataclass(frozen=True, kw_only=True)
+class McpTool(_Rationed, OutsideTool):
     def __call__(self, bench: Workbench, /, **given: Any) -> Deed:
         deed = super().__call__(bench, **given)
         model = bench.chat.link.current if bench.chat else None
@@ -56,44 +61,42 @@ class Offer:
         for listed in sorted(self.listed, key=lambda tool: not re.fullmatch(r"[\w-]+", tool.name, re.ASCII)):
             names[naming.for_tool(server.name, listed.name, names)] = listed.name
         ours = {theirs: name for name, theirs in names.items()}
-        self._tools = {ours[each.name]: _tool(server, ours[each.name], each) for each in self.listed}
+        self._declared: set[str] = set()  # changed in place: the tools look at it
+        self._tools = {
+            ours[each.name]: _tool(server, ours[each.name], each, self._declared) for each in self.listed
+        }
         self._costs = {name: _cost(tool.spec) for name, tool in self._tools.items()}
         self._finder = self._make_finder(naming.for_tool(server.name, "find_tools", names))
         self._wanted = list(self._tools)  # in the order in which they get room
         self._room = self.cost = sum(self._costs.values())
+        self.tools: dict[str, Tool] = {**self._tools, self._finder.name: self._finder}
 
-    def within(self, room: int) -> dict[str, Tool]:
-        """Every tool. Those that are declared take at most `room` tokens, or the finder's if that is more."""
+    @property
+    def left_out(self) -> int:
+        return len(self._tools.keys() - self._declared)
+
+    def fit(self, room: int) -> None:
+        """Declare what takes at most `room` tokens, and the finder in any case if that is not all."""
         self._room = room
-        if self.cost <= room:
-            return {**self._tools}
-        declared, finder = self._fitting(), self._finder
-        return {finder.name: finder} | {
-            name: tool if name in declared else replace(tool, needs=finder.name)
-            for name, tool in self._tools.items()
-        }
-
-    def _fitting(self) -> set[str]:
-        left, chosen = self._room - _cost(self._finder.spec), set()
+        self._declared.clear()
+        if self.cost > room:
+            self._declared.add(self._finder.name)
+            room -= _cost(self._finder.spec)
         for name in self._wanted:
-            if self._costs[name] <= left:
-                left -= self._costs[name]
-                chosen.add(name)
-        return chosen
+            if self._costs[name] <= room:
+                room -= self._costs[name]
+                self._declared.add(name)
 
     def _make_finder(self, name: str) -> Tool:
         def find(bench: Workbench, query: str) -> Act:
             async def bring(channel: Channel) -> Result:
-                toolbox = bench.session.toolbox
-                result = self._bring_forward(query, toolbox.is_off)
-                await toolbox.start(self._group, channel)
-                return result
+                return self._bring_forward(query, bench.session.toolbox.is_off)
 
             return Act(bring)
 
         find.__name__ = name
         find.__doc__ = f"Get more of the {len(self._tools)} tools of {self._group}, by a name or a few words."
-        return Tool(find, self._group)
+        return _Rationed(find, self._group, "more tools than fit", declared=self._declared)
 
     def _bring_forward(self, query: str, is_off: Callable[[str], bool]) -> Result:
         words = set(re.findall(r"[^\W_]{2,}", query.lower().replace(f"{self._group.lower()}__", "")))
@@ -108,13 +111,13 @@ class Offer:
             names = shortened(", ".join(name.partition("__")[2] for name in known), _NAMES_TOKENS)
             raise ToolError(f"no tool fits that. Ask for one of: {names}")
         self._wanted = list(dict.fromkeys([*found, *self._wanted]))
-        declared = self._fitting()
-        if not (brought := [name for name in found if name in declared]):
+        self.fit(self._room)
+        if not (brought := [name for name in found if name in self._declared]):
             raise ToolError(f"{found[0]} does not fit in this model's window. Tell the user so.")
         return Result(f"You can now call: {', '.join(brought)}.", summary=", ".join(brought))
 
 
-def _tool(server: Server, name: str, listed: types.Tool) -> McpTool:
+def _tool(server: Server, name: str, listed: types.Tool, declared: Collection[str]) -> McpTool:
     schema = listed.input_schema
     about = shortened(listed.description or listed.title, _DESCRIPTION_TOKENS)
     readonly = bool(listed.annotations and listed.annotations.read_only_hint)
@@ -129,7 +132,9 @@ def _tool(server: Server, name: str, listed: types.Tool) -> McpTool:
         return results.of(await server.call(listed.name, checked, channel), acted=not readonly)
 
     spec = ToolSpec(name, about, Shape(schema, schema).as_parameters())
-    tool = McpTool(check, server.name, described=spec, perform=perform, readonly=readonly)
+    tool = McpTool(
+        check, server.name, "room", declared=declared, described=spec, perform=perform, readonly=readonly
+    )
     return tool
 
 

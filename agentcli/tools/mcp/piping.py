@@ -46,7 +46,8 @@ async def pipes(
     async def listen(output: IO[bytes]) -> None:
         with inbox:
             why = await _pass_on(output, inbox, journal)
-            await asyncio.wait([complaints, _aside(child.wait)], timeout=0 if why else _GRACE)
+            ending: list[asyncio.Future[Any]] = [complaints, _aside(child.wait)]
+            await asyncio.wait(ending, timeout=0 if why else _GRACE)
             code = child.returncode
             on_end(why or ("it closed its output" if code is None else f"it exited with code {code}"))
 

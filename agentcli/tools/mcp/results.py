@@ -2,6 +2,7 @@
 
 import base64
 import json
+import zlib
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from agentcli.tools.outside import as_result
 from agentcli.workspace.documents import images
 
 _MOST_IMAGES = 4
+_PNG = b"\x89PNG\r\n\x1a\n"
 
 
 def of(answer: types.CallToolResult, *, acted: bool) -> Result:
@@ -38,7 +40,7 @@ def shown(result: Result, *, tokens: int, sees: bool) -> Result:
     uris, notes = [], []
     for data in wanted:
         try:
-            picture = images.Picture(base64.b64decode(data.rpartition(",")[2]), "the image")
+            picture = images.Picture(_mended(base64.b64decode(data.rpartition(",")[2])), "the image")
             uris.append(images.data_uri(picture.page(pixels=pixels_for(tokens // len(wanted)))))
         except (AgentError, ValueError) as error:
             notes.append(f"[An image is not shown: {error}]")
@@ -46,6 +48,21 @@ def shown(result: Result, *, tokens: int, sees: bool) -> Result:
         why = f"only {_MOST_IMAGES} fit" if sees else "this model cannot see"
         notes.append(f"[{left} of {len(result.images)} images not shown: {why}]")
     return replace(result, text="\n".join([result.text, *notes]), images=tuple(uris))
+
+
+def _mended(image: bytes) -> bytes:
+    """A PNG without the optional chunks whose checksum is wrong: browsers skip those, and Pillow gives up."""
+    if not image.startswith(_PNG):
+        return image
+    kept, at = [_PNG], len(_PNG)
+    while at < len(image):
+        chunk = image[
+            at : at + int.from_bytes(image[at : at + 4]) + 12
+        ]  # its length, type, data and checksum
+        if not chunk[4:5].islower() or zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:]):
+            kept.append(chunk)
+        at += len(chunk)
+    return b"".join(kept)
 
 
 def _is_text(block: Any) -> bool:

@@ -56,6 +56,7 @@ async def test_its_name_in_a_message_declares_every_page_of_tools_flat(chat, ser
     await chat.say("Is the shop open?")
     tools = declared(server)
     assert {"shop__order", "shop__freeze", "shop__a_b"} <= tools.keys()
+    assert "shop__find_tools" not in tools
     assert len(tools["shop__order"]["description"]) < 500
     assert tools["shop__order"]["parameters"]["properties"] == {
         "items": {"type": "string", "description": 'JSON: [{"name": string, "count"?: integer}]'},
@@ -83,7 +84,10 @@ async def test_plan_mode_asks_for_a_read_only_tool_and_refuses_the_rest(chat, us
 async def test_every_kind_of_content_is_passed_on(server, use):
     server.models[0].vision = True
     Image.new("RGB", (64, 48), "red").save(file := io.BytesIO(), "WEBP")
+    Image.new("RGB", (64, 48)).save(png := io.BytesIO(), "PNG", dpi=(72, 72))
+    bad_checksum = png.getvalue().replace(b"pHYs\0", b"pHYs\1")
     content = [
+        {"type": "image", "mimeType": "image/png", "data": base64.b64encode(bad_checksum).decode()},
         {"type": "image", "mimeType": "image/webp", "data": base64.b64encode(file.getvalue()).decode()},
         {"type": "image", "mimeType": "image/png", "data": "AAAA"},
         {"type": "resource", "resource": {"uri": "shop://hours", "text": "9 to 5"}},
@@ -93,7 +97,7 @@ async def test_every_kind_of_content_is_passed_on(server, use):
     result = await use("shop__give", content=content, structuredContent={"open": True})
     for part in ('{"open": true}', "9 to 5", "[link: shop://map] Map", "[audio", "An image is not shown"):
         assert part in result.text
-    assert [uri[:14] for uri in result.images] == ["data:image/png"]
+    assert [uri[:14] for uri in result.images] == ["data:image/png"] * 2
     failed = await use("shop__give", content=[{"type": "text", "text": "Sold out."}], isError=True)
     assert (failed.ok, failed.text) == (False, "Error: Sold out.")
     assert "not valid MCP" in (await use("shop__give", content=7)).text

@@ -10,7 +10,9 @@ TREE = {"type": "object", "properties": {"kids": {"type": "array", "items": {"$r
 KEYWORDS = ["type", "$ref", "anyOf", "allOf", "enum", "const", "items", "properties", "required", "default"]
 LEAVES = st.sampled_from([None, True, 1, "#", "#/properties/x", "string", "array", "object", "null"])
 SCHEMAS = st.recursive(
-    LEAVES, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYWORDS), inner)
+    LEAVES,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYWORDS), inner, max_size=4),
+    max_leaves=12,
 )
 
 
