@@ -4,7 +4,8 @@ import re
 import sqlite3
 import time
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -27,6 +28,7 @@ _SCHEMA = (
     "CREATE INDEX by_time ON memories (project, updated)",
     "CREATE TABLE replaced (memory INTEGER NOT NULL, text TEXT NOT NULL, tags TEXT NOT NULL)",
     f"CREATE VIRTUAL TABLE search USING fts5(words, {keywords.TOKENIZER})",
+    "CREATE TABLE revision AS SELECT 0 AS mark",  # differs after each write
 )
 _OURS = "project IN ('', :project)"
 _LIVE = f"{_OURS} AND forgotten IS NULL"
@@ -83,6 +85,9 @@ class Memories:
     def texts(self) -> dict[int, str]:
         return dict(self._rows(f"SELECT id, text FROM memories NOT INDEXED WHERE {_LIVE}"))
 
+    def revision(self) -> int:
+        return sum(mark for (mark,) in self._rows("SELECT mark FROM revision"))
+
     def matching(self, query: str) -> dict[int, float]:
         """The best matches by keyword, the best first, with their BM25 scores."""
         select = f"""SELECT id, -bm25(search) AS score FROM search CROSS JOIN memories ON id = search.rowid
@@ -91,7 +96,7 @@ class Memories:
 
     def save(self, new: Memory) -> tuple[Memory, Memory | None]:
         """What is stored now, and what it took the place of: the same number, a repeat, or the last handoff."""
-        with self._database.transaction(write=True) as db:
+        with self._writing() as db:
             old = self._same_as(db, new)
             if old and new.kind == "captured":
                 return old, old  # nor does capture bring back what was forgotten
@@ -110,13 +115,13 @@ class Memories:
 
     def forget(self, memory: Memory) -> bool:
         """False if another got there first."""
-        with self._database.transaction(write=True) as db:
+        with self._writing() as db:
             update = "UPDATE memories SET forgotten = ? WHERE id = ? AND forgotten IS NULL"
             return db.execute(update, (time.time(), memory.number)).rowcount > 0
 
     def restore(self, memory: Memory) -> Memory:
         """Bring back a forgotten one. Any other goes back one text, and round to the latest after its first."""
-        with self._database.transaction(write=True) as db:
+        with self._writing() as db:
             if memory.forgotten:
                 return self._write(db, memory)
             select = "SELECT rowid, text, tags FROM replaced WHERE memory = ? ORDER BY rowid DESC"
@@ -132,11 +137,17 @@ class Memories:
     def purge(self) -> None:
         """Erase the forgotten ones, and every earlier text, from the disk."""
         ours, values = f"SELECT id FROM memories WHERE {_OURS}", {"project": self._project}
-        with self._database.transaction(write=True) as db:
+        with self._writing() as db:
             db.execute(f"DELETE FROM replaced WHERE memory IN ({ours})", values)
             db.execute(f"DELETE FROM search WHERE rowid IN ({ours} AND forgotten IS NOT NULL)", values)
             db.execute(f"DELETE FROM memories WHERE {_OURS} AND forgotten IS NOT NULL", values)
             db.execute("INSERT INTO search (search) VALUES ('rebuild')")  # it still holds deleted words
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        with self._database.transaction(write=True) as db:
+            yield db
+            db.execute("UPDATE revision SET mark = random()")
 
     def _same_as(self, db: sqlite3.Connection, new: Memory) -> Memory | None:
         if new.number:

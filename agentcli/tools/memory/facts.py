@@ -50,7 +50,7 @@ def one_line(memory: Memory) -> str:
 
 
 def shown(memory: Memory) -> str:
-    marks = [mark for mark in (memory.scope, memory.kind) if mark not in ("project", "fact")]
+    marks: list[str] = [mark for mark in (memory.scope, memory.kind) if mark not in ("project", "fact")]
     marks += [*(f"#{tag}" for tag in memory.tags), time.strftime("%Y-%m-%d", time.localtime(memory.updated))]
     return f"{memory.id}: {one_line(memory)} ({', '.join(marks)})"
 

@@ -105,10 +105,11 @@ def _by_file(scores: dict[Passage, float]) -> dict[Passage, float]:
     found: dict[str, list[Passage]] = {}
     for passage in scores:
         found.setdefault(passage.source, []).append(passage)
-    totals = {
-        best: scores[best] + _SECOND_BEST * sum(scores[other] for other in others[:1])
-        for best, *others in found.values()
-    }
+    totals = {}
+    for best, *others in found.values():
+        # What a file is about counts as much again as what it mentions.
+        about = sum(scores[passage] for passage in (best, *others) if passage.whole)
+        totals[best] = scores[best] + _SECOND_BEST * sum(scores[other] for other in others[:1]) + about
     return dict(sorted(totals.items(), key=lambda pair: -pair[1])[:_SERVED])
 
 

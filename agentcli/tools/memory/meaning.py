@@ -6,6 +6,7 @@ import tempfile
 from array import array
 from collections.abc import Sequence
 from contextlib import ExitStack
+from itertools import filterfalse
 from operator import mul
 from pathlib import Path
 
@@ -47,7 +48,7 @@ class Meaning:
             wanted = await embedder.query(query[:_QUERY_CHARACTERS])
             model = f"{embedder.identity}:{len(wanted)}"
             cache, signs = VectorCache(self._file, model), self._signs.setdefault(model, {})
-            if unknown := [text for text in dict.fromkeys(texts) if text not in signs]:
+            if unknown := list(dict.fromkeys(filterfalse(signs.__contains__, texts))):
                 stored = await asyncio.to_thread(cache.signs, unknown)
                 signs.update((text, int.from_bytes(bits)) for text, bits in stored.items())
                 await _embed([text for text in unknown if text not in signs], embedder, cache, signs, channel)

@@ -28,6 +28,7 @@ class Passage:
     line: int
     text: str
     gist: str = ""  # what is embedded; empty for one that is found by keywords alone
+    whole: bool = False  # it stands for all of its file
 
 
 def split(text: str) -> Iterator[tuple[int, str]]:
@@ -49,7 +50,7 @@ def of_file(path: str, text: str) -> list[Passage]:
     paragraphs = (plain(part) for part in text[:5000].split("\n\n") if not _LICENCE.search(part))
     opening = next(filter(None, paragraphs), "")[:_OPENING]
     names = ", ".join(dict.fromkeys(plain("".join(found)) for found in _NAMES.findall(text)))
-    whole = Passage(path, *pieces[0], f"{name}: {opening} {names}"[:_SUMMARY].strip())
+    whole = Passage(path, *pieces[0], f"{name}: {opening} {names}"[:_SUMMARY].strip(), whole=True)
     return [whole, *(Passage(path, line, piece, f"{name}: {plain(piece)}") for line, piece in pieces)]
 
 

@@ -12,7 +12,7 @@ from agentcli.tools.workbench import Workbench
 
 T = TypeVar("T", bound=Hashable)
 
-_KEYWORD_WEIGHT = 0.4  # of the best match by keywords, where the nearest in meaning has 1
+_KEYWORD_WEIGHT = 0.6  # of the best match by keywords, where the nearest in meaning has 1
 _UNRELATED = 0.15  # a cosine
 
 

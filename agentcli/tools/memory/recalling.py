@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Literal, TypeVar
+from itertools import islice
+from typing import Annotated, Literal
 
 from agentcli import tokens
 from agentcli.errors import ToolError
@@ -12,17 +13,15 @@ from agentcli.events import Channel
 from agentcli.messages import Result, UserMessage
 from agentcli.policy.intents import Act
 from agentcli.store import keywords
-from agentcli.store.memories import number_of
+from agentcli.store.memories import Memories, number_of
 from agentcli.tools.memory import facts, files, talk
 from agentcli.tools.memory.passages import Passage
 from agentcli.tools.memory.ranking import Ranking, rank
 from agentcli.tools.tool import tool
 from agentcli.tools.workbench import Workbench
 
-T = TypeVar("T")
-
 _MOST = 30  # of a search's matches
-_WEAKEST_SHARE = 0.4  # of the best score
+_WEAKEST_SHARE = 0.4  # of the best score, for a memory
 _FRAME_TOKENS = 45
 _EXCERPT_TOKENS = 110
 _TITLE_CHARACTERS = 200
@@ -34,6 +33,21 @@ class Found:
     if_none: str
     page: int = 30  # entries at most
     no_meaning: str = ""  # why only keywords were used
+
+
+class _Texts:
+    """Every memory's text, read again only after someone has written."""
+
+    def __init__(self) -> None:
+        self._held: tuple[int | None, dict[int, str]] = (None, {})
+
+    def of(self, memories: Memories) -> dict[int, str]:
+        if (revision := memories.revision()) != self._held[0]:
+            self._held = (revision, memories.texts())
+        return self._held[1]
+
+    def close(self) -> None:
+        self._held = (None, {})
 
 
 @tool(group="memory")
@@ -67,7 +81,8 @@ async def in_memory(bench: Workbench, query: str, channel: Channel) -> Found:
         return Found(list(map(facts.shown, newest)), "Nothing is remembered yet.")
     if not query.isdigit() and (number := number_of(query)) and (named := memories.some([number])):
         return Found(list(map(facts.shown, named)), "")
-    matches, texts = await asyncio.to_thread(lambda: (memories.matching(query), memories.texts()))
+    known = bench.session.kept.get(_Texts, _Texts)
+    matches, texts = await asyncio.to_thread(lambda: (memories.matching(query), known.of(memories)))
     ranking = await rank(bench, query, matches, texts, channel)
     best = await asyncio.to_thread(memories.some, _strongest(ranking.scores))
     if_none = f"None of the {len(texts):,} memories fits." if texts else "Nothing is remembered yet."
@@ -107,14 +122,14 @@ async def _in_files(path: str, bench: Workbench, query: str, channel: Channel) -
     return _excerpts(ranking, query, "No file fits. Try other words, or grep.", "{source}:{line}")
 
 
-def _strongest(scores: dict[T, float]) -> list[T]:
+def _strongest(scores: dict[int, float]) -> list[int]:
     least = max(scores.values(), default=0) * _WEAKEST_SHARE
     return [item for item, score in scores.items() if score >= least][:_MOST]
 
 
 def _excerpts(ranking: Ranking[Passage], query: str, if_none: str, heading: str) -> Found:
     entries = []
-    for passage in _strongest(ranking.scores):
+    for passage in islice(ranking.scores, _MOST):
         before, excerpt = _excerpt(passage.text, keywords.stems(query))
         title = heading.format(source=passage.source, line=passage.line + before.count("\n"))
         entries.append(f"{title}\n{excerpt}\n")

@@ -15,8 +15,9 @@ def write(folder, **files):
 
 async def test_memories_are_found_by_meaning_and_embedded_once(chat, use, embedding):
     await chat.say("/memory add Our car is red")
-    await chat.say("/memory add Every dog barks")
     assert (await use("recall", query="automobile")).text.startswith("m1: Our car is red")
+    await chat.say("/memory add Every dog barks")
+    assert (await use("recall", query="canine")).text.startswith("m2: Every dog")
     await chat.close()
     found = (await use("recall", query="canine")).text
     assert found.startswith("m2: Every dog") and "car" not in found
