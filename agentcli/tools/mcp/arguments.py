@@ -18,6 +18,7 @@ from agentcli.model import literals
 from agentcli.tools.mcp.shapes import Shape
 
 _log = logging.getLogger(__name__)
+_WRITTEN_OUT: dict[type, str] = {dict: "object", list: "array", str: "string"}
 _MOST_PROBLEMS = 3
 _LONGEST_VALUE, _LONGEST_PROBLEM = 40, 200
 
@@ -48,7 +49,7 @@ def _restored(key: str, value: Any, shape: Shape) -> Any:
     if shape.kinds & {"string", ""}:  # it may be meant as it stands
         with suppress(ValueError, RecursionError):
             read = json.loads(value, parse_constant=str)
-            kind = {dict: "object", list: "array", str: "string"}.get(type(read))
+            kind = _WRITTEN_OUT.get(type(read))
             return read if shape.kinds & {kind, ""} else value
         return value
     try:
@@ -62,8 +63,9 @@ def _problems(schema: Json, arguments: Json) -> list[str]:
     found: list[str] = []
     try:
         dialect = validators.validator_for(schema, default=Draft202012Validator)
+        ours = validators.extend(dialect, {"pattern": _pattern})  # type: ignore[no-untyped-call]
         # An empty registry, because the default one fetches whatever address a $ref names.
-        validator = validators.extend(dialect, {"pattern": _pattern})(schema, registry=Registry())
+        validator = ours(schema, registry=Registry())
         for error in islice(validator.iter_errors(arguments), _MOST_PROBLEMS):
             found.append(_worded(best_match([error])))
     except Exception:  # the schema is broken or not all here, so the rest is the server's to judge

@@ -130,7 +130,7 @@ class Connection:
         url = self._table.url or ""
         if not url.lower().startswith(("http://", "https://")):
             raise ToolError("its url must start with http:// or https://")
-        options = Address(url).client_options | {"timeout": None, "event_hooks": {"response": [note]}}
+        options: Json = Address(url).client_options | {"timeout": None, "event_hooks": {"response": [note]}}
         async with (
             httpx2.AsyncClient(headers=self._table.headers, **options) as http,
             streamable_http_client(url, http_client=http, max_sse_event_size=piping.LONGEST_MESSAGE) as both,
