@@ -117,6 +117,8 @@ def _holds_function(node: "SgNode") -> bool:
 def _is_declared(node: "SgNode") -> bool:
     """Whether a plain value outside any named function is worth listing."""
     if node.kind() == "assignment_expression":
+        if node.ancestors()[0].kind() == "variable_declarator":  # const a = exports.a = 1
+            return False
         return bool(re.match(r"(?:module\.)?exports\.(\w+)\b(?!\s*=\s*\1$)", node.text()))
     if node.kind() == "pair" or re.fullmatch(r"[\w$]+\s*=\s*require\([^()]*\)", node.text()):
         return False

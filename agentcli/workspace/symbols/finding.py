@@ -59,8 +59,7 @@ def _may_define(source: Source, parts: tuple[str, ...]) -> bool:
     if not all(owner in source.text or owner in source.shown for owner in parts[:-1]):
         return False
     cue = re.compile(source.language.cue.replace("NAME", re.escape(parts[-1]) + r"(?!\w)"))
-    lines = dict.fromkeys(place.line for place in source.mentions(parts[-1]))
-    return any(cue.search(source.lines(line, line)) for line in lines)
+    return any(map(cue.search, source.lines_with(parts[-1])))
 
 
 def _is_called(found: Definition, parts: tuple[str, ...]) -> bool:
@@ -99,7 +98,7 @@ def _on_line(sources: Sources, parts: tuple[str, ...], line: int) -> list[Place]
 
 def _within_owner(sources: Sources, parts: tuple[str, ...]) -> dict[Place, str]:
     """`Cart.items` for an attribute that is set in a method, `total.tax` for a parameter or a local."""
-    found = {}
+    found: dict[Place, str] = {}
     for owner in in_code(sources, parts[:-1]):
         source = owner.place.source
         inside = [place for place in source.names(parts[-1]) if owner.first <= place.line <= owner.last]
@@ -138,6 +137,7 @@ def nearest(sources: Sources, name: str) -> list[Definition]:
         score_cutoff=_LEAST_LIKENESS,
         limit=_SUGGESTIONS + 1,
     )
+    alike.sort(key=lambda match: (-match[1], OSA.distance(match[0], parts[-1])))
     for owners in dict.fromkeys((parts[:-1], ())):
         for word, _, _ in alike:
             if found := list(islice(_matching(sources, (*owners, word), 0), _SUGGESTIONS)):

@@ -11,6 +11,7 @@ from typing import Any
 from agentcli.errors import ToolError
 from agentcli.workspace import process
 from agentcli.workspace.symbols.finding import ambiguous
+from agentcli.workspace.symbols.jedi_worker.trees import NAME_LISTS
 from agentcli.workspace.symbols.sources import Place, Source
 from agentcli.workspace.symbols.usage import Analysers, Question, Usage, collision
 
@@ -40,7 +41,9 @@ def follow(question: Question, analysers: Analysers) -> Usage:
         firsts = (min(question.starts.keys() & set(group)) for group in groups)
         raise ambiguous(name, {place: question.starts[place] for place in sorted(firsts)})
     if not groups:
-        raise ToolError(f"cannot tell what {name} means there. Give its definition as path=FILE:LINE.")
+        raise ToolError(
+            f"cannot tell what {name} means there. Give its definition as path=FILE:LINE, or use grep."
+        )
     if new_name and (foreign := places(answer["foreign"])):
         raise ToolError(
             f"{name} at {foreign[0]} is a module, or comes from outside the files that can be changed. "
@@ -57,7 +60,7 @@ def _ask(question: Question, files: dict[str, Source], analysers: Analysers) -> 
         "name": question.name,
         "new_name": question.new_name,
         "texts": {path: source.text for path, source in files.items()},
-        "mentioning": [str(source.path) for source in question.files],
+        "mentioning": [str(source.path) for source in question.files if _uses(source, question.name)],
         "starts": [(str(place.source.path), place.line, place.column) for place in question.starts],
     }
     # Isolated from PYTHONPATH and from the hooks in site-packages, and writing no bytecode.
@@ -68,6 +71,11 @@ def _ask(question: Question, files: dict[str, Source], analysers: Analysers) -> 
             raise EOFError
     answer: dict[str, Any] = json.loads(output)
     return answer
+
+
+def _uses(source: Source, name: str) -> bool:
+    """jedi parses slowly, so it is spared the files that have the name only in prose."""
+    return any(title in source.text for title in NAME_LISTS) or bool(source.names(name))
 
 
 def _folder_of(library: str) -> str:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
 MAX_BYTES = 2_000_000  # a syntax tree takes about a hundred times its text's memory
+_NAME = re.compile(r".*identifier.*|name|word|constant")  # kinds of syntax node
 _WORDS_ONLY = bytes(byte if chr(byte).isalnum() or byte in b"_$" or byte > 127 else 32 for byte in range(256))
 
 
@@ -42,6 +43,13 @@ class Source:
     def lines(self, first: int, last: int) -> str:
         return self.text[self.start_of(first) : self.start_of(last + 1)].removesuffix("\n")
 
+    def lines_with(self, word: str) -> Iterator[str]:
+        """Without counting lines, which would take longer than the search."""
+        end = 0
+        while (at := self.text.find(word, end)) >= 0:
+            end = self.text.find("\n", at) + 1 or len(self.text)
+            yield self.text[self.text.rfind("\n", 0, at) + 1 : end]
+
     def parse(self) -> "SgNode":
         """Not kept: the trees of a whole project would not fit in memory."""
         return syntax.parse(self.language.grammar, self.text)
@@ -57,7 +65,7 @@ class Source:
     def names(self, name: str) -> "dict[Place, SgNode]":
         """The mentions that are code, rather than part of a string or a comment."""
         nodes = self.parse().find_all(pattern="$NAME", regex=f"^{re.escape(name)}$")
-        return {Place(self, node.range().start.index): node for node in nodes if "identifier" in node.kind()}
+        return {Place(self, node.range().start.index): node for node in nodes if _NAME.fullmatch(node.kind())}
 
 
 @dataclass(frozen=True)
@@ -130,15 +138,14 @@ class Sources:
         return ((path, language, data) for path, language in self._files(family) if (data := _read(path)))
 
     def _files(self, family: str) -> Iterator[tuple[Path, Language]]:
-        for relative in self._listing.paths:
-            language = language_of(relative or self.top.name)
-            # A link's target is listed under its own name, and must not be changed twice.
-            if (
-                language
-                and family in ("", language.family)
-                and not (path := self.top / relative).is_symlink()
-            ):
-                yield path, language
+        return (file for file in self._all_files if family in ("", file[1].family))
+
+    @cached_property
+    def _all_files(self) -> list[tuple[Path, Language]]:
+        named = ((relative, language_of(relative or self.top.name)) for relative in self._listing.paths)
+        known = ((self.top / relative, language) for relative, language in named if language)
+        # A link's target is listed under its own name, and must not be changed twice.
+        return [(path, language) for path, language in known if not path.is_symlink()]
 
 
 def _read(path: Path) -> bytes | None:

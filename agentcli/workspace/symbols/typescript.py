@@ -62,7 +62,9 @@ class _Search:
             ((place, group) for place in starts if (group := self._group_at(place))), (None, {})
         )
         if start is None:
-            raise ToolError(f"cannot follow {name} there. Give its definition as path=FILE:LINE.")
+            raise ToolError(
+                f"cannot follow {name} there. Give its definition as path=FILE:LINE, or use grep."
+            )
         self._join_across_modules(group)
         if rivals := self._rivals(group):
             raise ambiguous(name, {place: starts[place] for place in (start, *rivals)})
@@ -91,7 +93,7 @@ class _Search:
     def _group_at(self, place: Place) -> dict[Place, str]:
         """What the server would rename along with this place."""
         edit = self._server.ask("textDocument/rename", **lsp.position_of(place), newName=self._new)
-        group = {}
+        group: dict[Place, str] = {}
         for uri, edits in ((edit or {}).get("changes") or {}).items():
             if source := self._files.get(_path_of(uri)):
                 group |= {lsp.place_at(source, one["range"]["start"]): one["newText"] for one in edits}
@@ -157,7 +159,7 @@ class _Search:
 
     def _place_of(self, location: dict[str, Any]) -> Place | None:
         source = self._files.get(_path_of(location["uri"]))
-        return source and lsp.place_at(source, location["range"]["start"])
+        return lsp.place_at(source, location["range"]["start"]) if source else None
 
     def _check_free(self, group: dict[Place, str]) -> None:
         """Refuse a new name that already stands in a scope, or a class, where the old one does."""

@@ -19,7 +19,7 @@ PACKAGE = {
         "class Box:\n    total = §\n    def get(self):\n        return self.total, §\n"
         "match X := 1:\n    case 1:\n        §([add([])])\n"
     ),
-    "tests/test_it.py": "import shop\nshop.§([])\n",
+    "tests/test_it.py": "import shop\nshop.§([])\nsame = shop\nsame.§([])\ndef f(x):\n    x.total()\n",
     "tool/total.py": "total = 1\n",
     "tool/main.py": "from total import total\n",
 }

@@ -4,7 +4,7 @@ import pytest
 
 from agentcli.workspace.project import Project
 from agentcli.workspace.symbols.definitions import defined_in
-from agentcli.workspace.symbols.finding import definitions
+from agentcli.workspace.symbols.finding import definitions, starts
 from agentcli.workspace.symbols.languages import language_of
 from agentcli.workspace.symbols.sources import Source, Sources
 
@@ -18,8 +18,9 @@ SAMPLES = {
     "a.js": (
         "const fs = require('fs');\n/** Adds. */\nexport const add = (a) => {\n  const local = 1;\n};\n"
         "class Cart {\n  size = 0;\n  total() {}\n}\nCart.prototype.empty = function () {};\n"
-        "const api = {\n  get: () => 1,\n  port: 1,\n};\nit('x', () => { const hidden = 1; });\nexports.max = 3;\n",
-        "add:2-5 Cart:6-9 Cart.size:7 Cart.total:8 Cart.empty:10 api:11-14 api.get:12 exports.max:16",
+        "const api = {\n  get: () => 1,\n  port: 1,\n};\nit('x', () => { const hidden = 1; });\nexports.max = 3;\n"
+        "exports.add = add;\nconst min = exports.min = 0;\n",
+        "add:2-5 Cart:6-9 Cart.size:7 Cart.total:8 Cart.empty:10 api:11-14 api.get:12 exports.max:16 min:18",
     ),
     "a.ts": (
         "interface Shape {\n  area(): number;\n}\ntype Id = string;\nenum Kind { A = 1 }\n"
@@ -98,6 +99,13 @@ def test_the_text_search_rules_out_no_definition(folder, name):
     for expected in SAMPLES[name][1].split():
         wanted = expected.partition(":")[0]
         assert wanted in [found.name for found in definitions(sources, wanted)]
+
+
+def test_a_name_that_no_file_defines_is_found_in_every_language(folder):
+    for name, (text, _) in SAMPLES.items():
+        (folder / name).write_bytes(f"{text}beep();\n".encode())
+    found = starts(Sources(Project(folder), folder, lambda path: True), ("beep",), 0)
+    assert {place.source.shown for place in found} == SAMPLES.keys() - {"a.md"}
 
 
 def test_a_body_is_preferred_to_a_prototype_and_a_class_to_its_constructor(folder):

@@ -19,8 +19,9 @@ from agentcli.workspace.symbols.jedi_worker.trees import (
 
 def answer(request: dict[str, Any]) -> dict[str, Any]:
     modules = Modules(request["root"], request["texts"])
-    meanings = Meanings(modules, [modules.load(path) for path in request["mentioning"]], request["name"])
-    starts = {tuple(spot) for spot in request["starts"]}
+    starts = {(path, line, column) for path, line, column in request["starts"]}
+    trees = [modules.load(path) for path in request["mentioning"]]
+    meanings = Meanings(modules, trees, request["name"], starts)
     groups: dict[Hashable, list[Node]] = {
         meanings.of(leaf): [] for leaf in meanings.leaves if modules.spot(leaf) in starts
     }
@@ -28,7 +29,8 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
         groups.get(meanings.of(leaf), []).append(leaf)
     # A use that leads nowhere is no rival to one that is understood.
     found = [group for group in groups.values() if any(meanings.scopes[leaf] for leaf in group)]
-    group, taken = set(found[0] if len(found) == 1 else ()), []
+    group = set(found[0] if len(found) == 1 else ())
+    taken: list[Node] = []
     if request["new_name"]:
         taken += taken_by_variable(list(group), request["new_name"])
         if classes := {

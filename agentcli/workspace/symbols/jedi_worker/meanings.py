@@ -3,15 +3,18 @@
 from collections.abc import Hashable, Iterator
 from pathlib import Path
 
-from agentcli.workspace.symbols.jedi_worker.modules import Modules
+from agentcli.workspace.symbols.jedi_worker.modules import Modules, Spot
 from agentcli.workspace.symbols.jedi_worker.trees import (
     Node,
     binding_scope,
     declares,
     is_attribute,
     is_imported,
+    is_keyword_argument,
+    is_member,
     leaves_named,
     listed,
+    may_be_of_a_module,
     parent_scope,
     scopes_around,
     titles,
@@ -21,12 +24,18 @@ from agentcli.workspace.symbols.jedi_worker.trees import (
 class Meanings:
     """Occurrences of one name, joined to the scopes that bind them and so to each other."""
 
-    def __init__(self, modules: Modules, trees: list[Node], name: str) -> None:
+    def __init__(self, modules: Modules, trees: list[Node], name: str, starts: set[Spot]) -> None:
         self._modules, self._name = modules, name
         self._parents: dict[Hashable, Hashable] = {}
         self.foreign: list[Node] = []  # they lead out of the files that can be changed
         self.doubtful: list[Node] = []
         self.leaves = [leaf for tree in trees for leaf in (*leaves_named(tree, name), *listed(tree, name))]
+        asked = [leaf for leaf in self.leaves if modules.spot(leaf) in starts]
+        if not any(map(is_member, asked)):
+            # Inferring the type of `x` in `x.name` is slow, and here it matters only if that is a module.
+            self.leaves = [leaf for leaf in self.leaves if not is_attribute(leaf) or may_be_of_a_module(leaf)]
+            if all(leaf.get_root_node() is binding_scope(leaf) for leaf in asked):  # so it is no parameter
+                self.leaves = [leaf for leaf in self.leaves if not is_keyword_argument(leaf)]
         self.scopes = {leaf: self._bound_by(leaf) for leaf in self.leaves}
         self._binders = {scope for scopes in self.scopes.values() for scope in scopes}
         for leaf, scopes in self.scopes.items():

@@ -6,7 +6,7 @@ from typing import Any
 
 Node = Any
 
-_NAME_LISTS = ("__all__", "__slots__", "__match_args__")
+NAME_LISTS = ("__all__", "__slots__", "__match_args__")
 _FUNCTIONS = ("funcdef", "lambdef")
 
 
@@ -14,8 +14,42 @@ def is_attribute(leaf: Node) -> bool:
     return bool(leaf.get_previous_leaf() == "." and not leaf.search_ancestor("import_from", "import_name"))
 
 
+def may_be_of_a_module(attribute: Node) -> bool:
+    """Whether `a.b.attribute` starts from a name that the file imports, or copies from such a name."""
+    holder = attribute.parent.parent
+    if attribute.parent.type != "trailer":  # in code that parso could not parse
+        return True
+    before = holder.children[: holder.children.index(attribute.parent)]
+    if any(part.type == "trailer" and part.children[0] != "." for part in before):
+        return False
+    return _is_from_an_import(before[0], set())
+
+
+def _is_from_an_import(leaf: Node, seen: set[str]) -> bool:
+    if leaf.type != "name" or leaf.value in seen:
+        return False
+    bindings = [one for one in leaves_named(leaf.get_root_node(), leaf.value) if binding_scope(one)]
+    statements = [one.get_definition() or one.parent for one in bindings]
+    copies = (one.get_rhs() for one in statements if one.type == "expr_stmt")
+    return (
+        not bindings  # by `import *`
+        or any(one.type in ("import_name", "import_from") for one in statements)
+        or any(
+            _is_from_an_import(value.get_first_leaf(), seen | {leaf.value})
+            for value in copies
+            if "(" not in value.get_code()
+        )
+    )
+
+
 def is_keyword_argument(leaf: Node) -> bool:
     return bool(leaf.parent.type == "argument" and leaf.get_next_sibling() == "=")
+
+
+def is_member(leaf: Node) -> bool:
+    """Whether it may stand for a member of a class."""
+    scope = binding_scope(leaf)
+    return is_attribute(leaf) or is_keyword_argument(leaf) or (scope or parent_scope(leaf)).type == "classdef"
 
 
 def is_imported(leaf: Node) -> bool:
@@ -68,7 +102,7 @@ def leaves_named(tree: Node, name: str) -> list[Node]:
 
 def listed(tree: Node, name: str) -> Iterator[Node]:
     """The strings that stand for the name in `__all__` and its like."""
-    for holder in (leaf for title in _NAME_LISTS for leaf in tree.get_used_names().get(title, ())):
+    for holder in (leaf for title in NAME_LISTS for leaf in tree.get_used_names().get(title, ())):
         statement = holder.search_ancestor("simple_stmt")
         leaf = holder if statement and statement.get_first_leaf() is holder else None
         while leaf and leaf.end_pos < statement.end_pos:
