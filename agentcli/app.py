@@ -112,11 +112,19 @@ class App:
         project = _project(root, config)
         policy = Policy(project, config.settings, config.folders)
         sources, warnings = Kept(), list(config.warnings)
-        found = (
+        toolbox = Toolbox(off=policy.rules.off)
+        for group in self._own_tools:
+            if taken := toolbox.group_of.keys() & group.names:
+                raise UsageError(f"There is a tool named {min(taken)} already. Give yours another name.")
+            toolbox.add(group)
+        for group in (
             *custom.find(config, project, sources, warnings),
-            *mcp.find(config, project, sources, warnings),
-        )
-        toolbox = _toolbox(config, policy, [*self._own_tools, *found])
+            *mcp.find(config, project, sources, warnings, self._window),
+        ):
+            toolbox.add(
+                replace(group, names=tuple(name for name in group.names if name not in toolbox.group_of))
+            )
+        _check_names(config, toolbox)
         config, matchers = replace(config, warnings=tuple(warnings)), hooks.matchers(config, project)
         # Whatever can refuse the settings has done so by here, so a failed /cd changes nothing.
         self._config, self._project, self._policy, self._toolbox = config, project, policy, toolbox
@@ -160,6 +168,9 @@ class App:
         if kept:
             self._closing.append(asyncio.ensure_future(kept.close()))
 
+    def _window(self) -> int | None:
+        return self._link.current.window if self._link.current else None
+
     def _saved_chat(self) -> str | None:
         chat = self.session.chat
         return chat.id if self.shelf.keep and chat.branch else None
@@ -172,16 +183,10 @@ def _project(root: Path, config: Config) -> Project:
     return Project(root, added)
 
 
-def _toolbox(config: Config, policy: Policy, added: Sequence[Group]) -> Toolbox:
-    toolbox = Toolbox(off=policy.rules.off)
-    for group in added:
-        if taken := toolbox.group_of.keys() & group.names:
-            raise UsageError(f"There is a tool named {min(taken)} already. Give yours another name.")
-        toolbox.add(group)
+def _check_names(config: Config, toolbox: Toolbox) -> None:
     for name in config.settings.disable:
         toolbox.check_switch(name)
     if unknown := set(config.settings.tools) - {"all", *toolbox.groups}:
         raise UsageError(
             f"There is no tool group named {min(unknown)}. --tools takes: {', '.join(toolbox.groups)}, all."
         )
-    return toolbox

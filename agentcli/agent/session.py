@@ -98,6 +98,7 @@ class Session:
             self.policy.may_read,
             chat=self,
             repairs=settings.repairs,
+            sees=bool(model and model.info.vision),
             mask=partial(secrets.mask, known=[settings.api_key] if settings.api_key else []),
         )
 

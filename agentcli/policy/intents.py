@@ -74,6 +74,7 @@ class Deed:
     perform: Callable[[Answer, Channel], Awaitable[Result]]
     like_command: str = ""  # rules on this command hold for it too
     changes_nothing: bool = False  # then plan mode lets it ask
+    keeps_code: bool = False  # the model's, to run outside the sandbox; so in auto mode --yes is not enough
     watched: bool = False  # it may write in the project, so there is a snapshot around it
 
 

@@ -27,9 +27,8 @@ class Places:
         )
         self._config_file = real(folders.config_file)
         named = settings.model_dump(include={"hooks", "mcp_servers"})
-        self.scripts = tuple(
-            map(real, trust.scripts(project.root, named))
-        )  # they run unasked, outside the sandbox
+        # They run unasked, outside the sandbox.
+        self.scripts = tuple(map(real, trust.scripts(project.root, named)))
         self._rules = rules
         self._yes = settings.yes
         self._protected = PathPatterns(settings.protected, project, wide=True) if settings.protected else None

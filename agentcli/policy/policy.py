@@ -158,6 +158,8 @@ class Policy:
         rules = judge.allowing_rules(blanket=True) if judge else []
         if rule := rules[0] if rules else self._tool_rule(self.rules.allow, call):
             return Decision("allow", f"the rule {rule}")
+        if deed.keeps_code and self.mode == "auto":
+            return Decision("ask", flag=allow_flag(call.name))
         if self.yes:
             return Decision("allow", "--yes")
         return Decision("ask", flag="--yes", rule=deed.approval.rule)

@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -70,6 +71,9 @@ def scripts(root: Path, settings: Mapping[str, Any]) -> list[Path]:
     ]
     for server in settings.get("mcp_servers", {}).values():
         words += [server.get("command") or "", *server.get("args", ())]
+    with suppress(UsageError):  # it is refused where it is read
+        if (listed := root / ".mcp.json").is_file():
+            words += re.findall(r'"([^"\n]+)"', files.read_text(listed))
     paths = dict.fromkeys(Path(os.path.normpath(root / word)) for word in words if "\0" not in word)
     return [path for path in paths if path.is_relative_to(root) and _is_script(path)]
 

@@ -60,6 +60,8 @@ class Workbench:
     may_read: Callable[[Path], bool] = _anything  # for tools that open many files under one approval
     chat: ChatControls | None = None
     repairs: bool = True  # whether an edit is forgiven its slips of copying
+    # A server that does not say whether its model sees may refuse an image, which would end the turn.
+    sees: bool = False
     mask: Callable[[str], str] = secrets.mask  # for whatever goes to the model
 
     @property

@@ -55,7 +55,12 @@ def _fields(source: str) -> dict[Any, Any]:
             fields = yaml.safe_load(source)
         except yaml.YAMLError:
             fields = yaml.safe_load(_LOOSE_VALUE.sub(quoted, source))
-    except (yaml.YAMLError, RecursionError) as error:
+    except (
+        yaml.YAMLError,
+        RecursionError,
+        LookupError,
+        AttributeError,
+    ) as error:  # the last two from a bad tag
         mark = getattr(error, "problem_mark", None)
         where = f" near line {mark.line + 2}" if mark else ""
         raise ValueError(f"its front matter is not valid YAML{where}") from None

@@ -19,6 +19,7 @@ from agentcli.agent.leads import Leads
 from agentcli.events import Status
 from agentcli.tools.workbench import Workbench
 from agentcli.workspace.project import Project
+from tests.support.repos import write
 
 FILES = {
     "README.md": "# Orchard\n\nIt listens on 8000.\n",
@@ -220,3 +221,13 @@ async def test_a_tool_with_an_action_of_its_own_can_be_called(weak, server, orch
     assert step("manage_file", do="copy", path="old.log", to="new.log") in [
         message["content"] for message in server.requests[1]["messages"]
     ]
+
+
+async def test_a_triggered_skill_reaches_the_request_for_a_files_text(weak, server, folder):
+    write(
+        folder,
+        {".agentcli/skills/sh/SKILL.md": "---\ndescription: Scripts\ntriggers: [script]\n---\nUse set -eu."},
+    )
+    server.script(block("set -eu\n"))
+    await weak.say("Create a script hi.sh")
+    assert "Use set -eu." in server.sent()

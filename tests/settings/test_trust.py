@@ -99,3 +99,14 @@ def test_a_broken_file_is_reported_though_untrusted(folder):
     write(folder, {".agentcli/config.toml": "mode = "})
     with pytest.raises(UsageError, match="not valid TOML"):
         load(folder)
+
+
+def test_a_script_that_mcp_json_names_counts_in_the_hash(folder):
+    (folder / ".mcp.json").write_text(
+        '{"mcpServers": {"notes": {"command": "python", "args": ["notes.py"]}}}'
+    )
+    digests = set()
+    for text in ("print(1)", "print(2)"):
+        (folder / "notes.py").write_text(text)
+        digests.add(layers.trust_request(folder, Folders.of(os.environ)).digest)
+    assert len(digests) == 2

@@ -4,9 +4,10 @@ import re
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from agentcli import tokens
-from agentcli.agent import request, verifying
+from agentcli.agent import request, skills, verifying
 from agentcli.agent.guide import commands, focus, merging, planning
 from agentcli.agent.guide.chasing import Chaser
 from agentcli.agent.guide.errands import (
@@ -39,6 +40,7 @@ _MAX_PATHS = 200  # a longer list makes the grammar slow
 _EVIDENCE_FILES = 3
 _ANSWER_TOKENS = 250
 _OUTPUT_TOKENS = 400
+_SKILL_TOKENS = 500
 
 
 class Guide:
@@ -210,7 +212,7 @@ class Guide:
         if not evidence:
             self._only = {ANSWER: {}} if earlier else None
             return None
-        question = UserMessage(f"{evidence}{leads.request}")
+        question = UserMessage(f"{evidence}{self._guidance}{leads.request}")
         system = "Answer the question briefly, from the text that is given."
         return await self._model.reply(
             Prompt(system, [question], max_tokens=_ANSWER_TOKENS, aside=True), self._channel
@@ -256,6 +258,12 @@ class Guide:
         self._channel.emit(TextDelta(text))
         return Reply(AssistantMessage(text))
 
+    @cached_property
+    def _guidance(self) -> str:
+        """A side request sees nothing of the chat, so the skills must come with it."""
+        text = skills.applying(self._session, self._message, _SKILL_TOKENS)
+        return f"Follow these instructions:\n{text}\n\n" if text else ""
+
     def _leads(self) -> Leads:
         return Leads(self._message.text, self._session.workbench())  # anew, since files change between steps
 
@@ -264,7 +272,7 @@ class Guide:
         leads = self._leads()
         # "Now make it 5" means nothing alone.
         background = f" (This follows on from: {earlier[0]})" if earlier and not leads.mentions else ""
-        return Writer(self._model, leads, self._channel, leads.request + background)
+        return Writer(self._model, leads, self._channel, leads.request + background, self._guidance)
 
 
 def _as_it_stands(errand: Run | Move | Delete | Rename, project: Project) -> Call:

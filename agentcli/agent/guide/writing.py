@@ -50,11 +50,12 @@ class Writer:
     leads: Leads
     channel: Channel
     task: str
+    guidance: str = ""  # the skills that apply
 
     async def create(self, path: str, evidence: str = "") -> Call:
         if re.search(r"\ban (?:empty|blank) \S*\.|\ban empty file\b", self.task):
             return Call("write_file", {"path": path, "content": ""})
-        request = f"{evidence}Task: {self.task}\n\nWrite the contents of {path}."
+        request = f"{evidence}{self.guidance}Task: {self.task}\n\nWrite the contents of {path}."
         # Without the examples, it writes a program that would make the file.
         examples = _DATA_EXAMPLES if evidence and not IS_CODE.search(path) else []
         blocks = await self._blocks(request, path, _NEW_FILE_TOKENS, examples, bare=True)
@@ -116,7 +117,7 @@ class Writer:
             path if len(part) == len(lines) else f"{'this line' if len(part) == 1 else 'this part'} of {path}"
         )
         given = f"{evidence}Here is {what}:\n{_fenced(path, shown)}"
-        request = f"{given}\n\nTask: {self.task}\n\nRewrite {what} with that change."
+        request = f"{given}\n\n{self.guidance}Task: {self.task}\n\nRewrite {what} with that change."
         blocks = await self._blocks(request, path, tokens.estimate(shown) * 5 // 4 + _GROWTH_TOKENS)
         rewrites = [
             textwrap.indent(textwrap.dedent(block), margin).rstrip("\n").split("\n") for block in blocks

@@ -69,7 +69,7 @@ class Desk:
     async def _run(self, call: Call, client: str, channel: Channel) -> None:
         session = self._host.session
         chat, room = session.chat, Budget(session.config.settings.context or ASSUMED_WINDOW).result
-        bench = replace(session.workbench(), seen=self._seen, result_tokens=room)
+        bench = replace(session.workbench(), seen=self._seen, result_tokens=room, sees=True)
 
         def keep(result: Result) -> None:
             self._seen |= result.seen

@@ -121,9 +121,9 @@ class Step:
         return [self.chrome.site.shown(note) for note in tab.journal.take()]
 
     def _picture(self, png: bytes) -> Result:
-        model, folder = self.bench.session.link.current, self.bench.saved_results
+        folder = self.bench.saved_results
         taken = Result("The screenshot follows.", summary="screenshot")
-        if model and model.info.vision:
+        if self.bench.sees:
             return replace(taken, images=(f"data:image/png;base64,{base64.b64encode(png).decode()}",))
         if folder is None:
             raise ToolError("there is nowhere to save a screenshot. Use action=snapshot.")

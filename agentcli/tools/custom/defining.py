@@ -1,15 +1,12 @@
 """define_tool."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from agentcli.errors import ToolError
 from agentcli.events import Answer, Channel
 from agentcli.messages import Result
 from agentcli.policy.intents import Deed
-from agentcli.settings.schema import Settings
-from agentcli.tools.approving import refusal
 from agentcli.tools.custom import gathering, groups, source
 from agentcli.tools.custom.calling import Program
 from agentcli.tools.custom.source import GROUP, Declared
@@ -19,7 +16,6 @@ from agentcli.tools.users_file import UsersFile, as_written
 from agentcli.tools.workbench import Workbench
 
 _IMPORT = "from agentcli import tool"
-_FLAG = "--allow define_tool"
 _FORM = '@tool\ndef {}(text: str) -> str:\n    """What it does."""\n    return text'
 
 
@@ -41,13 +37,6 @@ def define_tool(bench: Workbench, name: str, code: str) -> Deed:
     question = file.question(program.code, " It runs outside the sandbox.")
 
     async def define(answer: Answer, channel: Channel) -> Result:
-        if (
-            _needs_a_person(config.settings)
-            and not (await channel.approve(replace(question, flag=_FLAG))).approved
-        ):
-            return refusal(
-                f"refused: in auto mode this needs the user's own yes, or {_FLAG}.", "not approved"
-            )
         try:
             await program.run(name, None)
         except ToolError as error:
@@ -57,12 +46,7 @@ def define_tool(bench: Workbench, name: str, code: str) -> Deed:
         bench.session.load_group(GROUP)
         return Result(f"You can now call {made.signature}.", summary=made.signature, acted=True)
 
-    return Deed(question, define, watched=True)
-
-
-def _needs_a_person(settings: Settings) -> bool:
-    """In auto mode --yes lets no command out of the sandbox, so it must not let out code by this way."""
-    return settings.yes and settings.mode == "auto" and "define_tool" not in settings.allow
+    return Deed(question, define, keeps_code=True, watched=True)
 
 
 def _deleting(name: str, file: UsersFile, toolbox: Toolbox) -> Deed:

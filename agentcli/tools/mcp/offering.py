@@ -43,8 +43,7 @@ class _Rationed(Tool):
 class McpTool(_Rationed, OutsideTool):
     def __call__(self, bench: Workbench, /, **given: Any) -> Deed:
         deed = super().__call__(bench, **given)
-        model = bench.chat.link.current if bench.chat else None
-        show = partial(results.shown, tokens=bench.result_tokens, sees=bool(model and model.info.vision))
+        show = partial(results.shown, tokens=bench.result_tokens, sees=bench.sees)
 
         async def perform(answer: Answer, channel: Channel) -> Result:
             return await asyncio.to_thread(show, await deed.perform(answer, channel))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from agentcli.errors import ToolError
 from agentcli.messages import Call
 from agentcli.model import tool_names
+from agentcli.tools.outside import OutsideTool
 from agentcli.tools.repair import parameters, paths
 from agentcli.tools.toolbox import Toolbox
 from agentcli.workspace.project import Project
@@ -22,7 +23,10 @@ def repaired(call: Call, toolbox: Toolbox, project: Project) -> Call:
         except ToolError as error:
             problem = f"{error} Nothing was run. Call it as {toolbox.find(name).signature}."
         else:
-            if isinstance(path := arguments.get("path"), str):
+            # Another program's `path` need not be one of the project's.
+            if isinstance(path := arguments.get("path"), str) and not isinstance(
+                toolbox.find(name), OutsideTool
+            ):
                 arguments = arguments | {"path": paths.meant(path, name, project)}
     if problem:
         return replace(call, name=name, problem=problem)

@@ -36,10 +36,7 @@ class Skill:
 
 def parse(content: str, file: Path) -> Skill:
     """The model gets only what a person who reads the file would see. A ValueError says what is wrong with "it"."""
-    try:
-        fields, body = front_matter.parse(hidden.strip(content))
-    except (LookupError, AttributeError):  # PyYAML's answer to a tag that does not fit its value
-        raise ValueError("its front matter is not valid YAML") from None
+    fields, body = front_matter.parse(hidden.strip(content))
     names = (_line(fields.get("name")), file.parent.name)
     if not (name := next(filter(NAME.fullmatch, names), "")):
         raise ValueError(f"its name must be {NAME_RULE}")
