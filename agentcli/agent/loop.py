@@ -133,8 +133,11 @@ class _Loop:
                 return await self.model.reply(prompt, self.turn)
             except Fault as fault:
                 overflows += 1
-                if fault.kind in (Kind.OTHER, Kind.TEMPLATE):
-                    compaction.drop_images(self.session, self.turn)
+                dropped = fault.kind in (Kind.OTHER, Kind.TEMPLATE) and compaction.drop_images(
+                    self.session, self.turn
+                )
+                if dropped and not isinstance(prompt.messages[-1], UserMessage):
+                    continue  # the model can do without a tool's image, but not without the user's
                 if fault.kind is not Kind.OVERFLOW or overflows > _MAX_OVERFLOWS:
                     raise
                 await compaction.after_overflow(self.session, self.model, self.turn, fault)

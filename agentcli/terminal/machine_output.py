@@ -19,5 +19,6 @@ def event(happened: Event) -> Json:
     if isinstance(happened, Outcome):
         return {"type": "result"} | result(happened)
     fields = asdict(happened)
-    fields.get("result", {}).pop("seen", None)  # bookkeeping
+    for key in ("seen", "images"):  # bookkeeping, and megabytes of base64
+        fields.get("result", {}).pop(key, None)
     return {"type": re.sub(r"(?<!^)(?=[A-Z])", "_", type(happened).__name__).lower()} | fields

@@ -9,6 +9,7 @@ from agentcli.connect.link import Link
 from agentcli.errors import ToolError
 from agentcli.events import Answer, Channel
 from agentcli.policy import secrets
+from agentcli.policy.policy import Policy
 from agentcli.settings.layers import Config
 from agentcli.store.chat import Chat
 from agentcli.tools.delegation import Delegates
@@ -30,6 +31,7 @@ class ChatControls(Protocol):
 
     config: Config
     link: Link  # for side requests to the model
+    policy: Policy
     recorder: Recorder
     kept: Kept
     chat: Chat

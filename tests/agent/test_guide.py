@@ -231,3 +231,10 @@ async def test_a_triggered_skill_reaches_the_request_for_a_files_text(weak, serv
     server.script(block("set -eu\n"))
     await weak.say("Create a script hi.sh")
     assert "Use set -eu." in server.sent()
+
+
+async def test_a_memory_reaches_the_question_that_it_bears_on(weak, server, orchard):
+    await weak.say("/memory add The staging port is 8443.")
+    server.script("8443.")
+    await weak.say("What is the staging port?")
+    assert "8443" in server.last_message()

@@ -160,3 +160,13 @@ async def test_the_chat_goes_on_without_an_image_that_the_server_refused(chat, s
     server.fallback = lambda body: Raw(400, "bad url") if "image_url" in json.dumps(body) else "Hello."
     assert (await chat.say("See @a.webp")).status is Status.ERROR
     assert (await chat.say("Never mind")).answer == "Hello."
+
+
+async def test_a_turn_goes_on_when_the_server_refuses_a_tools_image(chat, server, folder):
+    server.models[0].vision = True
+    Image.new("RGB", (40, 40)).save(folder / "a.png")
+    server.script(call("read_file", path="a.png"))
+    server.fallback = lambda body: (
+        Raw(400, "bad url") if "image_url" in json.dumps(body) else "I cannot see it."
+    )
+    assert (await chat.say("Look")).answer == "I cannot see it."

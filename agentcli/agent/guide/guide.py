@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from agentcli import tokens
-from agentcli.agent import request, skills, verifying
+from agentcli.agent import remembering, request, skills, verifying
 from agentcli.agent.guide import commands, focus, merging, planning
 from agentcli.agent.guide.chasing import Chaser
 from agentcli.agent.guide.errands import (
@@ -260,9 +260,10 @@ class Guide:
 
     @cached_property
     def _guidance(self) -> str:
-        """A side request sees nothing of the chat, so the skills must come with it."""
+        """A side request sees nothing of the chat, so the memories and skills must come with it."""
         text = skills.applying(self._session, self._message, _SKILL_TOKENS)
-        return f"Follow these instructions:\n{text}\n\n" if text else ""
+        memories = remembering.bearing_on(self._session, self._message.text)
+        return memories + (f"Follow these instructions:\n{text}\n\n" if text else "")
 
     def _leads(self) -> Leads:
         return Leads(self._message.text, self._session.workbench())  # anew, since files change between steps

@@ -50,7 +50,7 @@ class Writer:
     leads: Leads
     channel: Channel
     task: str
-    guidance: str = ""  # the skills that apply
+    guidance: str = ""  # the memories and skills that apply
 
     async def create(self, path: str, evidence: str = "") -> Call:
         if re.search(r"\ban (?:empty|blank) \S*\.|\ban empty file\b", self.task):

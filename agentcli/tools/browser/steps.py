@@ -8,17 +8,20 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
+from agentcli import extras
 from agentcli.errors import ToolError
 from agentcli.events import Channel
 from agentcli.messages import Result
 from agentcli.store import private
 from agentcli.tools.browser import keeping, showing
+from agentcli.tools.documents.showing import pixels_for
 from agentcli.tools.workbench import Workbench
 from agentcli.web.addresses import Address
 from agentcli.web.browser import actions, border
 from agentcli.web.browser.chrome import ACTING_SECONDS, Chrome, plain_errors
 from agentcli.web.browser.tab import Tab
 from agentcli.web.gate import Gate
+from agentcli.workspace.documents import images
 
 Perform = Callable[[Gate, Channel], Awaitable[Result]]
 
@@ -124,7 +127,7 @@ class Step:
         folder = self.bench.saved_results
         taken = Result("The screenshot follows.", summary="screenshot")
         if self.bench.sees:
-            return replace(taken, images=(f"data:image/png;base64,{base64.b64encode(png).decode()}",))
+            return replace(taken, images=(_fitted(png, self.bench.result_tokens),))
         if folder is None:
             raise ToolError("there is nowhere to save a screenshot. Use action=snapshot.")
         private.replace(path := folder / f"screenshot-{secrets.token_hex(3)}.png", png)
@@ -132,3 +135,10 @@ class Step:
             f"Saved as {path.as_posix()}. To learn what it shows, call look with that path.",
             summary=str(path),
         )
+
+
+def _fitted(png: bytes, tokens: int) -> str:
+    """Scaled to its share of the window, where the documents extra is there to do it."""
+    if not extras.installed("PIL"):
+        return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+    return images.data_uri(images.Picture(png, "the screenshot").page(pixels=pixels_for(tokens)))

@@ -4,13 +4,12 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Literal, Protocol, cast
+from typing import Annotated, Literal
 
 from agentcli.errors import ToolError
 from agentcli.events import Answer, Approval, Channel
 from agentcli.messages import Result
 from agentcli.policy.intents import Act, Deed
-from agentcli.policy.policy import Policy
 from agentcli.store import keywords
 from agentcli.store.memories import Memories, Memory, number_of
 from agentcli.tools.memory import facts
@@ -18,10 +17,6 @@ from agentcli.tools.tool import tool
 from agentcli.tools.workbench import Workbench
 
 _SUGGESTED = 3
-
-
-class _Governed(Protocol):
-    policy: Policy
 
 
 @tool(group="memory")
@@ -49,7 +44,7 @@ def remember(
         return _asking(f"Replace the {old.scope} memory {old.id}?", f"Was: {old.text}\nNow: {new.text}", save)
     if new.scope == "global":
         return _asking("Remember this in every project?", new.text, save)
-    if cast(_Governed, bench.session).policy.mode == "plan":
+    if bench.session.policy.mode == "plan":
         return _asking("Remember this?", new.text, save)  # which plan mode refuses
     return Act(lambda channel: asyncio.to_thread(save))
 
