@@ -40,8 +40,6 @@ async def run(
     own = {found.__name__: outside.from_function(found, _OWN_GROUP) for found in tools if callable(found)}
     if tools:
         settings["tools"] = [name for name in tools if isinstance(name, str)] + [_OWN_GROUP] * bool(own)
-    if own:
-        settings["allow"] = [*settings.get("allow", ()), *own]
     app = App(root, settings, "print", [Group(_OWN_GROUP, "", tuple(own), own.__getitem__)] if own else [])
     try:
         if resume:

@@ -69,12 +69,10 @@ class App:
         self._open(self.shelf.open(chat_id, self._project.root))
 
     async def change_folder(self, root: Path) -> None:
-        mode, set_by_hand = self._policy.mode, self._policy.mode != self._config.settings.mode
-        off = self._policy.rules.off - set(self._config.settings.disable)
         await self._leave_for(root, self._flags)
-        self._policy.rules.off.update(off)
-        if set_by_hand:
-            self.session.set_mode(mode)
+
+    async def reload(self) -> None:
+        await self._leave_for(self._project.root, self._flags, same_chat=True)
 
     async def switch_profile(self, name: str) -> None:
         here = self._project.root
@@ -84,19 +82,22 @@ class App:
             key: value for key, value in self._flags.items() if key not in values or key in layers.ADD_UP
         }
         root = values.get("folder", here)
-        await self._leave_for(
-            root, flags | {"profile": name}, same_chat=root == here, model=values.get("model")
-        )
+        await self._leave_for(root, flags | {"profile": name}, same_chat=root == here, chosen=values)
 
     async def _leave_for(
-        self, root: Path, flags: Mapping[str, Any], *, same_chat: bool = False, model: str | None = None
+        self, root: Path, flags: Mapping[str, Any], *, same_chat: bool = False, chosen: Mapping[str, Any] = {}
     ) -> None:
-        shell, shelf, link = self._shell, self.shelf, self._link
+        """What was set by hand stays, unless it is among what was `chosen` now."""
+        shell, shelf, link, policy = self._shell, self.shelf, self._link, self._policy
+        before = self._config.settings
         self._enter(root, flags, same_chat=same_chat)
+        self._policy.rules.off.update(policy.rules.off - set(before.disable))
+        if policy.mode != before.mode and "mode" not in chosen:
+            self.session.set_mode(policy.mode)
         if not same_chat:
             shell.close()
             shelf.close()
-        if model in (None, link.config.settings.model) and link.adopt(self._config):
+        if chosen.get("model") in (None, link.config.settings.model) and link.adopt(self._config):
             self._link = self.session.link = link
         else:
             await link.close()
@@ -117,14 +118,15 @@ class App:
             if taken := toolbox.group_of.keys() & group.names:
                 raise UsageError(f"There is a tool named {min(taken)} already. Give yours another name.")
             toolbox.add(group)
+            policy.rules.allow_tools(group.names)
         for group in (
-            *custom.find(config, project, sources, warnings),
+            *custom.find(config, project, warnings),
             *mcp.find(config, project, sources, warnings, self._window),
         ):
             toolbox.add(
                 replace(group, names=tuple(name for name in group.names if name not in toolbox.group_of))
             )
-        _check_names(config, toolbox)
+        config = _with_known_groups(config, toolbox, warnings)
         config, matchers = replace(config, warnings=tuple(warnings)), hooks.matchers(config, project)
         # Whatever can refuse the settings has done so by here, so a failed /cd changes nothing.
         self._config, self._project, self._policy, self._toolbox = config, project, policy, toolbox
@@ -144,7 +146,7 @@ class App:
         recorder = Recorder(project, config.folders.snapshots, chat)
         audit = Audit(config.folders.data, keep_values=not config.settings.no_save)
         record = partial(audit.record, project=project.root, chat=chat.id)
-        own_hooks = hooks.Hooks(config.settings.hooks, self._matchers, chat.id, self._shell, recorder)
+        own_hooks = hooks.Hooks(list(config.settings.hooks), self._matchers, chat.id, self._shell, recorder)
 
         def dispatcher(toolbox: Toolbox, policy: Policy, shell: Shell) -> Dispatcher:
             return Dispatcher(toolbox, policy, Runner(policy, shell, recorder), own_hooks, record)
@@ -183,10 +185,20 @@ def _project(root: Path, config: Config) -> Project:
     return Project(root, added)
 
 
-def _check_names(config: Config, toolbox: Toolbox) -> None:
+def _with_known_groups(config: Config, toolbox: Toolbox, warnings: list[str]) -> Config:
+    """An unknown name in a flag is refused. A file's may be that of a tool which this project lacks."""
     for name in config.settings.disable:
-        toolbox.check_switch(name)
-    if unknown := set(config.settings.tools) - {"all", *toolbox.groups}:
-        raise UsageError(
-            f"There is no tool group named {min(unknown)}. --tools takes: {', '.join(toolbox.groups)}, all."
-        )
+        try:
+            toolbox.check_switch(name)
+        except UsageError as error:
+            if "disable" in config.pinned:
+                raise
+            warnings.append(f"In `disable`: {error}")
+    if not (unknown := set(config.settings.tools) - {"all", *toolbox.groups}):
+        return config
+    problem = f"There is no tool group named {min(unknown)}."
+    if "tools" in config.pinned:
+        raise UsageError(f"{problem} --tools takes: {', '.join(toolbox.groups)}, all.")
+    warnings.append(f"In `tools`: {problem}")
+    known = [name for name in config.settings.tools if name not in unknown]
+    return replace(config, settings=config.settings.model_copy(update={"tools": known}))

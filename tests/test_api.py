@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -102,3 +103,14 @@ def vague(thing) -> str:
 async def test_a_bad_argument_raises(folder, options, told):
     with pytest.raises(agentcli.UsageError, match=told):
         await outcome_of("Go", folder, **options)
+
+
+async def test_the_callers_environment_and_names_are_its_own(server, folder, monkeypatch):
+    def read_files() -> str:
+        """Close to the name of a built-in tool."""
+        return "all read"
+
+    monkeypatch.setenv("MY_KEY", "a-long-enough-token")
+    server.script(call("read_files"), "Done.")
+    outcome = await outcome_of("Go", folder, tools=[read_files], api_key=os.environ["MY_KEY"])
+    assert outcome.status is Status.DONE and server.last_message() == "all read" and "MY_KEY" in os.environ

@@ -12,7 +12,7 @@ from agentcli.agent.view import View
 from agentcli.connect.link import Link
 from agentcli.errors import ToolError
 from agentcli.events import Answer, Approval, Channel
-from agentcli.messages import GroupLoaded, Message, Note, Opening
+from agentcli.messages import GroupLoaded, Message, Note, Opening, Rewound
 from agentcli.model.client import ASSUMED_WINDOW, Model
 from agentcli.model.prompt import Prompt
 from agentcli.policy import secrets
@@ -152,6 +152,10 @@ class Session:
                 await skills.catalogue(self, model, channel),
             )
             self._write_opening("\n".join(filter(None, facts)), model, channel)
+        elif not self.view.said and isinstance(self.chat.branch[-1].item, Rewound):
+            # A rewind does not take back a commit or a change of branch, which the first line tells of.
+            now = (await asyncio.to_thread(opening.facts, self.project)).partition("\n")[0]
+            self._write_opening("\n".join([now, *old.facts.split("\n")[1:]]), model, channel)
         elif self.config.pinned & {"system", "append_system"} and self._fitted_to is None:
             self._write_opening(old.facts, model, channel)
         else:

@@ -83,6 +83,8 @@ def _prepare(session: Session, root: Path, sandboxed: bool) -> Config:
     session.config = replace(
         config, folders=replace(config.folders, config=root.parent, data=root.parent / "data")
     )
+    if session.hooks:
+        session.hooks.switch_off()  # they would change the score, and run its code outside the sandbox
     session.set_mode(config.settings.mode)
     return config
 

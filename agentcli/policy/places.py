@@ -14,7 +14,7 @@ from agentcli.workspace.listing import fold
 from agentcli.workspace.project import Project
 
 _GUARDED_NAMES = frozenset({".git", ".agentcli"})
-_MAY_BE_LINKS = (".git", ".git/hooks", ".git/config", ".agentcli", ".agentcli/config.toml")
+_MAY_BE_LINKS = (".git", ".git/hooks", ".git/config", ".agentcli", ".agentcli/config.toml", ".mcp.json")
 
 
 class Places:

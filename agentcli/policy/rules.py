@@ -1,6 +1,7 @@
 """Rules as they are written, `tool` or `tool(pattern)`, and the book of all that are in force."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
@@ -65,6 +66,11 @@ class Rulebook:
             for effect, rules in self._set.items()
         )
         self.deny += tuple(Rule(*parts) for parts in switches.rules_for(self.off))
+
+    def allow_tools(self, names: Iterable[str]) -> None:
+        """For this run. They are known to exist, so a name that is close to one of ours is no slip."""
+        self._set["allow"] += map(Rule, names)
+        self.refresh()
 
     def save(self, effect: str, rule: Rule) -> None:
         self.grants.add(effect, str(rule))

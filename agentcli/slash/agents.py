@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _LOG_TOKENS = 4000
 
 
-@command("agents", "[N | log N | steer N TEXT | stop N]", any_time=True)
+@command("agents", "[ROLE | N | log N | steer N TEXT | stop N]", any_time=True)
 async def agents(host: Host, text: str, turn: Turn) -> Ending:
     """List roles and sub-agents; read, steer or stop one."""
     team = host.team()
@@ -31,6 +31,11 @@ async def agents(host: Host, text: str, turn: Turn) -> Ending:
         case [number] if number.isdecimal():
             run = _numbered(team, number)
             return Ending(answer=f"{' · '.join(_row(run)[:-1])}\nTask: {run.task}\n\n{run.report}".strip())
+        case [name] if name in team.role_files():
+            role = team.role(name)
+            tools = "all" if role.tools is None else ", ".join(role.tools) or "none"
+            limits = f"{role.max_steps} steps, {role.timeout:g} s{', read-only' * role.readonly}"
+            return Ending(answer=f"{role.prompt}\n\nTools: {tools}. Limits: {limits}.")
         case ["log", number]:
             return Ending(answer=_log(host.session, _numbered(team, number)))
         case ["stop", number]:
@@ -54,6 +59,8 @@ async def delegate(host: Host, text: str, turn: Turn) -> Ending:
             host.team().role(name)
     except ToolError as error:
         raise UsageError(str(error)[0].upper() + str(error)[1:]) from None
+    if session.hooks and (objection := (await session.hooks.user_message(rest, turn)).objection):
+        return Ending(Status.REFUSED, error=f"A hook kept this message back: {objection}")
     await session.open(await session.link.model(turn), turn)
     calls = tuple(Call("delegate", {"task": task, "role": role}) for task in tasks)
     session.chat.append(UserMessage(f"/delegate {text}"))
@@ -110,7 +117,7 @@ def _numbered(team: "Team", number: str) -> AgentRun:
 
 def _running(team: "Team", number: str) -> Turn:
     if (run := _numbered(team, number)).number not in team.running:
-        raise UsageError(f"Sub-agent {number} is not running: it is {run.status}.")
+        raise UsageError(f"Sub-agent {number} is not running.")
     return team.running[run.number]
 
 

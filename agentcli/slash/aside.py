@@ -16,6 +16,8 @@ async def btw(host: Host, text: str, turn: Turn) -> Ending:
     """Ask about the chat so far; it changes nothing."""
     if not text:
         raise UsageError("/btw needs a question, as in: /btw why that file?")
+    if (hooks := host.session.hooks) and (objection := (await hooks.user_message(text, turn)).objection):
+        return Ending(Status.REFUSED, error=f"A hook kept this message back: {objection}")
     model = await host.session.link.model(turn)
     # Added to the unchanged history with the tools still declared, so that the server reads only the question.
     prompt = host.session.prompt()

@@ -27,5 +27,8 @@ class Host(Protocol):
     async def change_folder(self, root: Path) -> None:
         """Start a new chat in another project, with that project's settings."""
 
+    async def reload(self) -> None:
+        """Read the settings again. The chat goes on."""
+
     async def switch_profile(self, name: str) -> None:
         """The chat goes on, unless the profile has another folder."""

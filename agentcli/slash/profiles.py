@@ -51,7 +51,11 @@ def _save(session: Session, name: str) -> str:
         "model": settings.model
         or (link.current.info.id if link.current and settings.embedded != "always" else None),
         "mode": session.policy.mode,
-        "tools": list(dict.fromkeys((*session.standing_groups(), *session.view.groups))),
+        "tools": [
+            group
+            for group in session.toolbox.offered()
+            if group in (*session.standing_groups(), *session.view.groups)
+        ],
         "disable": sorted(session.policy.rules.off),
         # A model's name means little without its server.
         **{key: getattr(settings, key) for key in _OF_THE_SERVER if key in link.config.pinned},

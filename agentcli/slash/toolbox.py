@@ -15,19 +15,23 @@ from agentcli.tools.catalogue import CORE
 from agentcli.tools.tool import Tool
 
 
-@command("tools", "[GROUP | WORD | on NAME… | off NAME…]")
+@command("tools", "[GROUP… | WORD | on NAME… | off NAME…]")
 async def tools(host: Host, text: str, turn: Turn) -> Ending:
     """List, find, load or switch off tools."""
     session = host.session
     verb, *names = text.replace(",", " ").split() or [""]
     if verb in ("on", "off"):
         return Ending(answer=_switch(session, names, on=verb == "on"))
-    if text not in session.toolbox.groups:
+    groups = [verb, *names]
+    if not all(group in session.toolbox.groups for group in groups):
         return Ending(answer=listing(session, text))
-    if text not in session.toolbox.offered():
-        raise UsageError(f"{text} is switched off. /tools on {text} switches it on.")
-    await session.toolbox.start(text, turn)
-    return Ending(answer=f"Loaded: {', '.join(session.load_group(text))}.")
+    if off := [group for group in groups if group not in session.toolbox.offered()]:
+        raise UsageError(f"{off[0]} is switched off. /tools on {off[0]} switches it on.")
+    for group in groups:
+        await session.toolbox.start(group, turn)
+    return Ending(
+        answer=f"Loaded: {', '.join(tool for group in groups for tool in session.load_group(group))}."
+    )
 
 
 def listing(session: Session, word: str = "") -> str:
@@ -41,6 +45,7 @@ def listing(session: Session, word: str = "") -> str:
             for tool in found
             if word.lower() in f"{name} {tool.name} {tool.spec.description}".lower()
         ]
+        rows.sort(key=lambda row: word.lower() not in row[0].partition("(")[0])  # by name first
         if not rows:
             raise UsageError(f"No tool or group fits {word!r}. /tools lists them all.")
         return "\n".join(f"{signature}\n  {about}" for signature, about in rows)
@@ -49,8 +54,9 @@ def listing(session: Session, word: str = "") -> str:
         (
             name,
             "off" if name not in toolbox.offered() else "loaded" if name in loaded else "",
-            f"{cost([tool for tool in found if not _state(session, tool)] or found)} tokens",
-            ", ".join(f"{tool.name} {_state(session, tool)}".strip() for tool in found),
+            f"{cost([tool for tool in found if tool.is_usable])} tokens" if found else "",
+            ", ".join(f"{tool.name} {_state(session, tool)}".strip() for tool in found)
+            or "(not started; see /mcp)",
         )
         for name, found in every.items()
     ]

@@ -64,9 +64,7 @@ async def _settle(host: Host, request: Request, *, accept: bool) -> Ending:
     session = host.session
     answers.save(session.config.folders, session.project.root, request.digest, accept=accept)
     if accept or session.config.accepted:
-        await host.change_folder(session.project.root)
-        if session.chat.branch and host.shelf.keep:
-            host.resume(session.chat.id)
+        await host.reload()
     if not accept:
         return Ending(answer="This project is not trusted. /trust asks again.")
     if not host.session.config.accepted:

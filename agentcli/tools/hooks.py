@@ -83,6 +83,9 @@ class Hooks:
             await self._run(self._of("stop"), {"message": answer}, channel, watched=after_changes)
         ).objection
 
+    def switch_off(self) -> None:
+        self._hooks.clear()
+
     def _of(self, event: str) -> list[Hook]:
         return [hook for hook in self._hooks if hook.event == event]
 
@@ -148,4 +151,4 @@ def _failure(hook: Hook, finished: Finished) -> str:
             f"{what} was stopped after {hook.timeout:g} s, and counts for nothing. Its `timeout` allows more."
         )
     said = finished.errors.strip().rpartition("\n")[2][:200]
-    return f"{what} failed with exit code {finished.exit_code}; only 2 objects. {said}".strip()
+    return f"{what} failed with exit code {finished.exit_code}, and counts for nothing: it takes exit code 2 to object. {said}".strip()

@@ -64,7 +64,12 @@ class Tool:
         try:
             checked = self._validator.model_validate(given)
         except ValidationError as error:
-            problems = "; ".join(f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())
+            problems = "; ".join(
+                f"{problem['loc'][0]} is missing"
+                if problem["type"] == "missing"
+                else f"{problem['loc'][0]}: {problem['msg']}"
+                for problem in error.errors()
+            )
             raise ToolError(f"bad arguments ({problems}). Call it as {self.signature}.") from None
         return checked.model_dump(by_alias=True)
 

@@ -20,6 +20,7 @@ PIPE, DEVNULL, STDOUT = subprocess.PIPE, subprocess.DEVNULL, subprocess.STDOUT
 Stream = int | IO[Any] | None
 
 _SECRETS = ("AGENTCLI_API_KEY", "LM_API_TOKEN")
+_withheld: set[str] = set()  # of the whole process, as its environment is
 _SHORTEST_TOKEN = 10  # "ollama" and "lm-studio" are dummies, which other variables may hold by right
 _LIVE_INTERVAL = 0.05  # seconds between calls of `on_output`
 
@@ -62,14 +63,14 @@ class Child(subprocess.Popen[bytes]):
 
 def environment(**extra: str) -> dict[str, str]:
     """What a child inherits: our own environment, without the server's token."""
-    copies = {copy for name in _SECRETS for copy in _copies_of(os.environ.get(name, ""))}
+    tokens = (*_withheld, *(os.environ.get(name, "") for name in _SECRETS))
+    copies = {copy for token in tokens for copy in _copies_of(token)}
     return {name: value for name, value in os.environ.items() if name not in (*_SECRETS, *copies)} | extra
 
 
 def withhold(token: str | None) -> None:
-    """Keep a token from a settings file from every later child: drop the variables that also hold it."""
-    for name in _copies_of(token or ""):
-        del os.environ[name]
+    """Keep a token from a settings file from every later child, under whatever name."""
+    _withheld.add(token or "")
 
 
 def _copies_of(token: str) -> list[str]:

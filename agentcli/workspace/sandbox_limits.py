@@ -55,6 +55,8 @@ def survey(project: Project, fence: Fence) -> Limits:
             limits.hidden.append(path)
         elif path in fence.own and project.contains(path):
             limits.read_only.append(path)
+    if os.path.lexists(servers := project.root / ".mcp.json"):  # a new one would need trust first
+        limits.read_only.append(servers)
     if not os.path.lexists(project.root / ".git"):
         limits.read_only.append(project.root / ".git")
     for top in limits.writable:

@@ -1,9 +1,13 @@
+from types import SimpleNamespace
+
 import pytest
 
 from agentcli.events import Status
+from agentcli.slash.tables import columns
 from agentcli.slash.toolbox import cost
 from agentcli.tools.catalogue import BUILT_IN, CORE
 from agentcli.tools.toolbox import Toolbox
+from tests.support.repos import write
 from tests.support.scripted import call
 
 
@@ -92,3 +96,18 @@ def test_the_listing_shows_costs_and_switches_and_can_be_filtered(cli):
 def test_a_misspelt_switch_is_refused(cli):
     ran = cli("--disable", "pussh", "-p", "go")
     assert ran.code == 2 and "Did you mean push?" in ran.err
+
+
+def test_a_group_that_a_file_names_and_this_project_lacks_is_only_warned_of(cli, server, folder):
+    write(folder, {".agentcli/config.toml": 'tools = ["notes"]\n[mcp_servers.notes]\ncommand = "notes"\n'})
+    server.script("Hello.")
+    ran = cli("-p", "Hi")
+    assert ran.code == 0 and "no tool group named notes" in ran.err
+
+
+def test_on_a_terminal_a_long_last_column_wraps_under_itself(monkeypatch):
+    rows = [("code", "one, two, three, four, five, six, seven, eight")]
+    monkeypatch.setenv("COLUMNS", "37")
+    assert columns(rows) == "code  one, two, three, four, five, six, seven, eight"
+    monkeypatch.setattr("sys.stdout", SimpleNamespace(isatty=lambda: True))
+    assert columns(rows) == "code  one, two, three, four, five,\n      six, seven, eight"

@@ -188,3 +188,13 @@ async def test_an_interrupted_command_still_reports_its_changes_and_output(chat,
     )
     await chat.say("Carry on")
     assert outcome.files_changed == ("made",) and "finished.\n42" in server.sent()
+
+
+async def test_after_a_rewind_to_the_start_the_model_is_told_the_present_branch(chat, server, folder):
+    git(folder, "init", "-q")
+    server.fallback = "Hello."
+    await chat.say("One")
+    git(folder, "checkout", "-q", "-b", "feature")
+    await chat.say("/rewind 1")
+    await chat.say("Two")
+    assert "feature" in server.sent()

@@ -241,3 +241,25 @@ def test_a_script_is_told_of_its_refusals_and_its_tokens(cli, server):
     ran = cli("-p", "Go", "--output", "json")
     sent = sum(server.usage(request, Say())["prompt_tokens"] for request in server.requests)
     assert ran.code == 4 and json.loads(ran.out)["usage"]["prompt_tokens"] == sent
+
+
+@pytest.mark.parametrize("trusted", [False, True])
+async def test_only_a_trusted_project_can_loosen_a_role(chat, folder, trusted):
+    chat.settings["trust"] = trusted
+    write(folder, {".agentcli/agents/explorer.md": "---\nmax_steps: 999\n---\nRoam."})
+    role = chat.app.team().role("explorer")
+    assert (role.prompt, role.readonly, role.max_steps) == ("Roam.", not trusted, 999 if trusted else 20)
+
+
+async def test_a_role_that_cannot_start_does_not_take_the_earlier_report_with_it(chat, server, serve):
+    chat.settings["agents"] = {"tester": {"base_url": serve(models=[]).url}}
+    server.script("All written.")
+    answer = (await chat.say("/delegate coder,tester Go")).answer
+    assert "All written." in answer and "[tester 2: failed]" in answer
+
+
+async def test_a_rule_that_stops_a_read_only_one_counts_as_a_refusal(chat, server, folder):
+    chat.settings["deny"] = ["read_file(a.txt)"]
+    write(folder, {"a.txt": "a"})
+    server.script(call("read_file", path="a.txt"), "I may not.")
+    assert (await chat.say("/delegate explorer Go")).status is Status.REFUSED

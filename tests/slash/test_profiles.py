@@ -87,3 +87,10 @@ def test_a_project_cannot_choose_a_profile(cli, folder, config_file):
     (folder / ".agentcli").mkdir()
     (folder / ".agentcli/config.toml").write_text("profile = 'loose'\n")
     assert "cannot be set in" in cli("config").err
+
+
+async def test_what_was_set_by_hand_outlasts_a_profile_that_is_silent_on_it(chat, config_file):
+    config_file.write_text("[profiles.deep]\nthink = 'high'\n")
+    for text in ("/mode plan", "/tools off push", "/profile deep"):
+        await chat.say(text)
+    assert (chat.session.policy.mode, chat.session.policy.rules.off) == ("plan", {"push"})

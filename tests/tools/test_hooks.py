@@ -40,6 +40,7 @@ async def test_each_event_gives_its_facts_as_json(chat, server, folder, tmp_path
         ("run_command(rm*)", call("run_command", command="touch made"), False),
         ("edit_file(made)", call("write_file", path="made", content="x"), True),
         ("edit_file(src/**)", call("write_file", path="made", content="x"), False),
+        ("edit_file(made)", call("run_command", command="echo x > made"), True),
         ("read_file", call("write_file", path="made", content="x"), False),
     ],
 )
@@ -144,3 +145,17 @@ def test_a_bad_hook_is_named(cli, folder, table, told):
     write(folder, {".agentcli/config.toml": f"[[hooks]]\n{table}\n"})
     ran = cli("--trust", "-p", "Go")
     assert ran.code == 2 and told in ran.err
+
+
+async def test_a_side_question_or_a_delegation_is_a_message_too(chat, server):
+    hooked(chat, {"event": "user_message", "command": OBJECT})
+    for text in ("/btw why?", "/delegate general Go"):
+        assert (await chat.say(text)).status is Status.REFUSED
+    assert not server.requests
+
+
+async def test_a_rule_on_commands_does_not_match_the_fetching_of_a_local_page(chat, server):
+    hooked(chat, {"event": "before_tool", "match": "run_command(rm*)", "command": OBJECT})
+    chat.settings["allow"] = [f"fetch_url(127.0.0.1:{server.port})"]
+    server.script(call("fetch_url", url=f"{server.url}/v1/models"), "Read.")
+    assert (await chat.say("Go")).status is Status.DONE and "acme/coder" in server.last_message()

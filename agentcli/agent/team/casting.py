@@ -26,29 +26,40 @@ class Role:
     timeout: float
 
 
-def files(project: Project, user_folder: Path) -> dict[str, Path]:
-    """Of two with one name the project's wins, then the user's."""
-    own = project.root / ".agentcli" / "agents"
-    return {
-        _folded(path.stem): path
-        for folder in (_SHIPPED, user_folder / "agents", own)
-        for path in sorted(islice(folder.glob("*.md"), _MAX_FILES))
-        # A cloned project's file may be a link to any of the user's.
-        if folder != own or (project.contains(path.resolve()) and path.resolve().suffix == ".md")
-    }
+def files(project: Project, user_folder: Path) -> dict[str, list[Path]]:
+    """Each role's files: ours, the user's, the project's. The last one counts."""
+    own, found = project.root / ".agentcli" / "agents", dict[str, list[Path]]()
+    for folder in dict.fromkeys((_SHIPPED, user_folder / "agents", own)):
+        for path in sorted(islice(folder.glob("*.md"), _MAX_FILES)):
+            # A cloned project's file may be a link to any of the user's.
+            if folder != own or (project.contains(path.resolve()) and path.resolve().suffix == ".md"):
+                found.setdefault(_folded(path.stem), []).append(path)
+    return found
 
 
-def find(name: str, known: dict[str, Path]) -> Role:
+def find(name: str, known: dict[str, list[Path]], *, untrusted: Path | None) -> Role:
+    """A file under `untrusted` supplies text, and can only tighten the role that it replaces."""
     folded = _folded(name)
     folded = folded if folded in known else _ALIASES.get(folded, folded)
     if folded not in known:
         nearest = get_close_matches(folded, list(known), n=1)
         advice = f"Did you mean {nearest[0]}?" if nearest else f"The roles are: {', '.join(known)}."
         raise ToolError(f"there is no role named {name[:60]}. {advice}")
+    *earlier, last = known[folded]
+    role = _usable(folded, last)
+    if not (earlier and untrusted and last.is_relative_to(untrusted)):
+        return role
+    old = _usable(folded, earlier[-1])
+    limits = min(role.max_steps, old.max_steps), min(role.timeout, old.timeout)
+    tools = role.tools if old.tools is None else old.tools
+    return Role(folded, role.description, role.prompt, tools, role.readonly or old.readonly, *limits)
+
+
+def _usable(name: str, path: Path) -> Role:
     try:
-        return _read(folded, known[folded])
+        return _read(name, path)
     except ValueError as error:
-        raise ToolError(f"{known[folded]} cannot be used: {error}.") from None
+        raise ToolError(f"{path} cannot be used: {error}.") from None
 
 
 def _read(name: str, path: Path) -> Role:

@@ -22,6 +22,7 @@ from agentcli.events import (
 )
 
 _T = TypeVar("_T")
+_OWN_LIMITS = ("plan mode", "switched off")
 
 
 class Relay:
@@ -29,6 +30,7 @@ class Relay:
 
     def __init__(self, channel: Channel, label: str, *, readonly: bool) -> None:
         self.diffs: list[str] = []
+        self.refused = False  # by the user or their rules; not by the limits of its role
         self._channel = channel
         self._label = label
         self._readonly = readonly
@@ -52,12 +54,16 @@ class Relay:
         match event:
             case RequestStarted():
                 self._steps += 1
+                if self._steps == 1 and not self._readonly:
+                    self._channel.emit(Notice(f"The calls that follow are those of {self._label}."))
                 self._channel.emit(Progress(f"{self._label}, step {self._steps}"))
             case CallStarted(call, subject) if self._readonly:
                 self._channel.emit(Progress(f"{self._label}: {call.name} {subject[:80]}"))
             case CallStarted() | CallOutput() | CallFinished() if not self._readonly:
                 self.diffs += [event.result.diff] if isinstance(event, CallFinished) else []
                 self._channel.emit(event)
+            case CallFinished(result=result):
+                self.refused |= result.refused and not any(why in result.summary for why in _OWN_LIMITS)
             case ReplyFinished():
                 self._channel.emit(event)
             case Notice(text):

@@ -38,10 +38,10 @@ _STATES: dict[Status, State] = {
 @dataclass(frozen=True)
 class _Report:
     run: AgentRun
-    changed: tuple[str, ...]
-    diff: str
-    refused: bool
-    acted: bool
+    changed: tuple[str, ...] = ()
+    diff: str = ""
+    refused: bool = False
+    acted: bool = False
 
 
 class Team:
@@ -51,11 +51,13 @@ class Team:
         self._session = session
         self._make_dispatcher = make_dispatcher
 
-    def role_files(self) -> dict[str, Path]:
+    def role_files(self) -> dict[str, list[Path]]:
         return casting.files(self._session.project, self._session.config.folders.config)
 
     def role(self, name: str) -> Role:
-        role = casting.find(name, self.role_files())
+        session = self._session
+        untrusted = None if session.config.settings.trust else session.project.root / ".agentcli" / "agents"
+        role = casting.find(name, self.role_files(), untrusted=untrusted)
         limits = self._settings_of(role).model_dump(include={"max_steps", "timeout"}, exclude_none=True)
         return replace(role, **limits)
 
@@ -67,6 +69,9 @@ class Team:
 
     async def delegate(self, order: Order, channel: Channel) -> Result:
         reports: list[_Report] = []
+        # Found first, so that a broken role stops it before any work is done.
+        reviews = order.review or self._session.config.settings.review_agents
+        reviewer = replace(self.role("reviewer"), readonly=True) if reviews else None
         for role in self._chain(order):
             earlier = (
                 f"The {reports[-1].run.role} before you reports:\n{reports[-1].run.report}" if reports else ""
@@ -75,12 +80,12 @@ class Team:
             if reports[-1].run.status != "done":
                 break
         changed = tuple(dict.fromkeys(path for report in reports for path in report.changed))
-        if changed and (order.review or self._session.config.settings.review_agents):
+        if changed and reviewer:
             diff = "".join(report.diff for report in reports) or f"Changed: {', '.join(changed)}"
             request = UserMessage(
                 f"Review this change, which was made for the task: {order.task}", piped=diff
             )
-            reports.append(await self._run(replace(self.role("reviewer"), readonly=True), request, channel))
+            reports.append(await self._run(reviewer, request, channel))
         return _result(reports, changed)
 
     def _chain(self, order: Order) -> list[Role]:
@@ -109,12 +114,25 @@ class Team:
             alongside=self._session.config.settings.parallel_agents if role.readonly else 1
         )
 
-    async def _run(self, role: Role, message: UserMessage, channel: Channel) -> _Report:
+    async def _session_for(self, role: Role, run: AgentRun, channel: Channel) -> Session:
         parent, model = self._session, await self._model_for(role, channel)
-        run = AgentRun(max(self.runs, default=0) + 1, role.name, message.text)
+        for name in role.tools or ():  # an MCP server's tools are known only once it runs
+            await parent.toolbox.start(name, channel)
         chat = Chat(agent_runs.folder(parent.chat.folder, run.number), {"role": role.name})
-        session = member.session_for(parent, role, model, chat, self._make_dispatcher)
+        return member.session_for(parent, role, model, chat, self._make_dispatcher)
+
+    async def _run(self, role: Role, message: UserMessage, channel: Channel) -> _Report:
+        run = AgentRun(max(self.runs, default=0) + 1, role.name, message.text)
         self.runs[run.number] = run
+        try:
+            session = await self._session_for(role, run, channel)
+        except AgentError as error:  # the reports of those before it must still arrive
+            run.status, run.report = "failed", str(error)
+            self._save(run)
+            return _Report(run)
+        except asyncio.CancelledError:
+            del self.runs[run.number]
+            raise
         self._save(run)
         relay, started = Relay(channel, f"{role.name} {run.number}", readonly=role.readonly), time.monotonic()
         turn = self.running[run.number] = Turn(partial(_work, session, message), relay, lambda: None)
@@ -130,8 +148,9 @@ class Team:
             _settle(run, outcome, session, time.monotonic() - started)
             self._save(run)
             await session.kept.close()
-        refused = turn.refused and not role.readonly
-        return _Report(run, outcome.files_changed, "".join(relay.diffs), refused, acted=not role.readonly)
+        return _Report(
+            run, outcome.files_changed, "".join(relay.diffs), relay.refused, acted=not role.readonly
+        )
 
     def _save(self, run: AgentRun) -> None:
         with suppress(OSError):  # the chat itself reports that it is not being saved

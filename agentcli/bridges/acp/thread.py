@@ -17,7 +17,7 @@ from agentcli.slash.controls import MODES
 from agentcli.slash.host import Host
 
 # The editor has its own ways to do these, and would not know that the chat had changed.
-_NOT_HERE = ("exit", "new", "resume", "cd")
+_NOT_HERE = ("exit", "new", "resume", "cd", "profile")
 _LIVE_CHARACTERS = 4000
 _MAX_OPTIONS = 20
 
@@ -108,7 +108,8 @@ class Thread:
                 turn.emit(Notice(warning, "warning"))
         if (parsed := router.parse(self.host, typed.text)) and parsed[0].name in _NOT_HERE:
             return Ending(
-                Status.UNFINISHED, error=f"/{parsed[0].name} is the editor's to do: use its threads."
+                Status.UNFINISHED,
+                error=f"/{parsed[0].name} would leave this thread's chat. Start another thread.",
             )
         if not (typed.text or typed.material or typed.images):
             return Ending(Status.UNFINISHED, error="The prompt is empty.")

@@ -11,7 +11,8 @@ from agentcli.tools.catalogue import CORE
 from agentcli.tools.outside import OutsideTool
 from agentcli.tools.tool import Tool
 
-LEFT_OUT = {"load_tools", "todo", "enter_plan", "present_plan", "delegate"}  # they steer our own loop
+# They steer our own loop, or change the list of tools, which a client reads once.
+LEFT_OUT = {"load_tools", "todo", "enter_plan", "present_plan", "delegate", "define_tool"}
 
 
 class Hints(NamedTuple):

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from agentcli.settings.layers import Config
 from agentcli.tools.catalogue import Group
-from agentcli.tools.kept import Kept
 from agentcli.workspace.project import Project
 
 
@@ -12,7 +11,7 @@ def users_folder(config: Config) -> Path:
     return config.folders.config / "tools"
 
 
-def find(config: Config, project: Project, kept: Kept, warnings: list[str]) -> list[Group]:
+def find(config: Config, project: Project, warnings: list[str]) -> list[Group]:
     """The user's come first, so that a project's tool cannot inherit a rule that was saved for one of theirs."""
     folders = [users_folder(config), *[project.root / ".agentcli" / "tools"] * config.settings.trust]
     files = [

@@ -9,8 +9,10 @@ from agentcli.errors import ToolError
 from agentcli.events import Answer, Approval, Channel
 from agentcli.messages import Result
 from agentcli.policy import secrets
+from agentcli.policy.decision import PLANNING
 from agentcli.policy.intents import Act
 from agentcli.policy.job_input import Input
+from agentcli.tools.approving import Refused, refusal
 from agentcli.tools.core.commands import time_allowed
 from agentcli.tools.jobs import telling, waiting
 from agentcli.tools.tool import tool
@@ -46,6 +48,8 @@ def job(
             return Act(waiting.Wait(meant, text.strip(), port, time_allowed(bench, timeout)))
         case "input":
             return _input(meant, text)
+        case "stop" if bench.session.policy.mode == "plan":
+            raise Refused(refusal(f"refused: {PLANNING.reason}.", PLANNING.reason))
         case "stop":
             return Act(partial(_stop, meant))
 

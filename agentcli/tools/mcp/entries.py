@@ -19,6 +19,21 @@ _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _COMMENT = rf"(?s)({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)"
 _LAST_COMMA = rf"({_STRING})|,(?=\s*[\]}}])"
 _VARIABLE = r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}"
+_LAUNCHERS = {
+    "npx",
+    "npm",
+    "pnpm",
+    "pnpx",
+    "yarn",
+    "bun",
+    "bunx",
+    "deno",
+    "uv",
+    "uvx",
+    "poetry",
+    "pdm",
+    "pipenv",
+}
 _OURSELVES = r"(?i)(?:^|[\s/\\])agentcli(?:\.exe|[@\[=]\S*)?\s(?:.*\s)?mcp(?:\s|$)"
 # Other programs' keys -> ours. Not `timeout`, which is seconds to some of them and milliseconds to others.
 _KEYS = {"serverUrl": "url", "httpUrl": "url"} | {
@@ -37,7 +52,7 @@ class Entry:
 def read(config: Config, root: Path, warnings: list[str]) -> list[Entry]:
     """Of two with one name, the earlier source wins."""
     settings = config.settings
-    found = [Entry(name, table, "settings", root) for name, table in settings.mcp_servers.items()]
+    found = [_from_settings(name, table, config, root) for name, table in settings.mcp_servers.items()]
     if settings.trust and os.path.lexists(root / ".mcp.json"):
         found += _from_file(root / ".mcp.json", ".mcp.json", warnings)
     if settings.lmstudio_mcp:
@@ -49,6 +64,18 @@ def read(config: Config, root: Path, warnings: list[str]) -> list[Entry]:
         else:
             chosen.setdefault(entry.name, entry)
     return list(chosen.values())
+
+
+def _from_settings(name: str, table: McpServer, config: Config, root: Path) -> Entry:
+    """A launcher prefers what is in its folder, where an untrusted project could put its own code."""
+    folder = root
+    if table.command and not (config.settings.trust or table.cwd):
+        if "-m" in table.args:
+            table = table.model_copy(update={"env": {"PYTHONSAFEPATH": "1"} | table.env})
+        if Path(table.command or "").stem.lower() in _LAUNCHERS:
+            args = [str(root / word) if word == "." or word.startswith("./") else word for word in table.args]
+            table, folder = table.model_copy(update={"args": args}), Path(os.path.expanduser("~"))
+    return Entry(name, table, "settings", folder)
 
 
 def expanded(table: McpServer, variables: Mapping[str, str]) -> McpServer:
