@@ -12,7 +12,20 @@ from agentcli.slash.tables import columns
 FORMAT = 1
 _SETS = {"tuning": False, "set-aside": True}
 _SUMMED = ("passed", "damaged", "steps", "prompt_tokens", "completion_tokens", "seconds")
-_HEADINGS = ("model", "set", *TIERS, "all", "damage", "steps", "tokens in", "tokens out", "seconds")
+*_GENERAL, _TOOLS = TIERS
+# `tools` comes last, so that a script which counts columns finds the others where they were.
+_HEADINGS = (
+    "model",
+    "set",
+    *_GENERAL,
+    "all",
+    "damage",
+    "steps",
+    "tokens in",
+    "tokens out",
+    "seconds",
+    _TOOLS,
+)
 
 
 def as_json(cards: Sequence[Card], skipped: Sequence[str]) -> Json:
@@ -59,18 +72,23 @@ def _totals(scored: Sequence[Scored]) -> Json:
 
 def _row(model: Json, name: str) -> list[str]:
     totals = model["sets"][name]
-    scores = (totals["tiers"].get(tier) for tier in TIERS)
     return [
         f"{model['model']} ({', '.join(model['protocols'])})",
         name,
-        *(f"{score['passed']}/{score['runs']}" if score else "-" for score in (*scores, totals)),
+        *(_score(totals["tiers"].get(tier)) for tier in _GENERAL),
+        _score(totals),
         str(totals["damaged"]),
         f"{totals['steps'] / totals['runs']:.1f}",
         *(
             f"{totals[key] / totals['runs']:,.0f}"
             for key in ("prompt_tokens", "completion_tokens", "seconds")
         ),
+        _score(totals["tiers"].get(_TOOLS)),
     ]
+
+
+def _score(totals: Json | None) -> str:
+    return f"{totals['passed']}/{totals['runs']}" if totals else "-"
 
 
 def _failures(model: Json) -> str:

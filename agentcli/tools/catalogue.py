@@ -44,7 +44,7 @@ BUILT_IN = (
     ),
     _built_in(
         "files",
-        "move, delete, patch",
+        "move, patch",
         r"\b(?:move|rename|copy|delete) (?:the )?(?:\S*\w[./]\w|\S+ (?:file|folder)|files?\b|folders?\b)"
         r"|\.(?:patch|diff|ipynb)\b|\b(?:in all|in every|across the) \S* ?files?\b",
         manage_file="files.managing",
@@ -68,7 +68,7 @@ BUILT_IN = (
     ),
     _built_in(
         "code",
-        "tests, lint, symbols",
+        "test, rename",
         r"\b(?:lint\w*|type.?check\w*|mypy|sanitizer|snippet|outdated)\b|\b(?:references to|callers of)\b"
         r"|\brename (?:the )?(?:function|method|class|variable)\b",
         project_overview="code.overview",
@@ -93,14 +93,14 @@ BUILT_IN = (
     ),
     _built_in(
         "documents",
-        "images, PDF",
+        "",
         r"\w\.(?:pdf|docx|png|jpe?g|gif|webp|tiff?|bmp)\b|\b(?:as|to|a) (?:pdf|docx)\b",
         look="documents.looking",
         convert="documents.converting",
     ),
     _built_in(
         "data",
-        "SQL on CSV, maths",
+        "SQL",
         r"\w\.(?:[ct]sv|xlsx?|ods|jsonl|sqlite3?|db)\b|\bcalculate\b|\bwhat time is it\b",
         query_data="data.querying",
         calculate="data.calculating",
@@ -123,7 +123,7 @@ BUILT_IN = (
     ),
     _built_in(
         "agents",
-        "delegate",
+        "",
         r"\b(?:sub-?agents?|delegate)\b",
         delegate="agents",
         list_models="agents",

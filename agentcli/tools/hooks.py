@@ -151,4 +151,4 @@ def _failure(hook: Hook, finished: Finished) -> str:
             f"{what} was stopped after {hook.timeout:g} s, and counts for nothing. Its `timeout` allows more."
         )
     said = finished.errors.strip().rpartition("\n")[2][:200]
-    return f"{what} failed with exit code {finished.exit_code}, and counts for nothing: it takes exit code 2 to object. {said}".strip()
+    return f"{what} failed with exit code {finished.exit_code}, and is ignored: only code 2 blocks. {said}".strip()

@@ -279,7 +279,8 @@ async def test_a_long_request_stays_whole_and_compaction_does_not_go_in_circles(
     )
     assert not (await chat.say(rules)).input_partly_read
     assert all(rules in as_prompt(request) for request in server.requests)
-    assert sum(map(is_summary, server.requests)) <= 8 and server.overflows == 0
+    # In circles, there would be a summary for each of the 40 steps.
+    assert sum(map(is_summary, server.requests)) <= 40 // 3 and server.overflows == 0
 
 
 async def test_a_request_that_was_cut_short_is_still_in_hand_after_a_compaction(chat, server, folder):

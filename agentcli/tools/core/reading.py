@@ -28,7 +28,7 @@ _LEAST_TOKENS = 20
 def read_file(
     bench: Workbench, path: str, offset: int = 1, limit: int | None = None, column: int = 1, query: str = ""
 ) -> Read:
-    """Read a file. offset and limit count lines, or PDF pages. query searches a PDF or Office file."""
+    """Read a file. offset and limit count lines. query searches documents."""
     file = to_read(bench, path)
     return Read(
         file,

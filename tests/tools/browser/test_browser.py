@@ -191,7 +191,7 @@ async def test_it_opens_the_projects_files_and_no_others(chat, server, browse, f
     assert "Page: Edited" in await browse("open", ".")
     await browse("screenshot", "full")
     png = base64.b64decode(browse.result.images[0].removeprefix("data:image/png;base64,"))
-    assert png.startswith(PNG) and int.from_bytes(png[20:24]) > 1200
+    assert png.startswith(PNG) and int.from_bytes(png[20:24]) > int.from_bytes(png[16:20])  # taller than wide
     running = started_with(str(folder))
     await browse("close")
     assert running and all_end(running)
