@@ -13,7 +13,7 @@ from agentcli.workspace.tables.formats import format_of
 from agentcli.workspace.tables.json_files import JsonFile
 from agentcli.workspace.tables.question import Answer, Question
 from agentcli.workspace.tables.schema import Table
-from agentcli.workspace.tables.sql import Reader, without_text
+from agentcli.workspace.tables.sql import Reader, with_file_as_table, without_text
 from agentcli.workspace.tables.wording import as_typed, count, identifier, listed
 
 _SQL = re.compile(
@@ -46,13 +46,20 @@ def _answer(question: Question, path: Path, format: str) -> Answer:
         reader = Reader(database, tables, path.stem, question.seconds)
         if not query:
             return _shape(reader, tables, question)
-        # Loaded text was normalised, so what it is compared with must be.
-        return _result(reader, tables, question, query if format == "sqlite" else plain(query))
+        return _result(reader, tables, question, with_file_as_table(query, path, tables), format != "sqlite")
 
 
-def _result(reader: Reader, tables: list[Table], question: Question, query: str) -> Answer:
+def _result(reader: Reader, tables: list[Table], question: Question, query: str, loaded: bool) -> Answer:
+    query = (
+        plain(query) if loaded else query
+    )  # loaded text was normalised, so what it is compared with must be
     names, rows, total = reader.select(query, question.offset - 1, paging.MOST_ROWS)
-    notes = [*cautions.cautions(query, tables, reader.used), *cautions.division(query, rows, names)]
+    notes = [
+        *cautions.quoted_names(query, tables),
+        *(cautions.written_values(query, tables, reader.used) if loaded else ()),
+        *cautions.cautions(query, tables, reader.used),
+        *cautions.division(query, rows, names),
+    ]
     above = _fitted_notes(notes, question.tokens // 3)
     if len(rows) == 1:  # whoever asks for one row wants it whole
         lines = [paging.row_line(rows[0], question.tokens * 4 // len(names) + 200)]

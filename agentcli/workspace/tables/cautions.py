@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from agentcli.errors import ToolError
+from agentcli.workspace.tables.cells import meaning
 from agentcli.workspace.tables.schema import Field, Table
-from agentcli.workspace.tables.sql import without_text
-from agentcli.workspace.tables.wording import as_typed
+from agentcli.workspace.tables.sql import strings, without_text
+from agentcli.workspace.tables.wording import as_typed, clipped, identifier
 
 # A type, a use that SQLite allows but gives a misleading result for, and what to say. NAME is the column.
 _PITFALLS = (
@@ -22,6 +23,11 @@ _PITFALLS = (
         "{0} holds dates as text: compare it with '2024-01-31'.",
     ),
 )
+_COMPARED = r"(?:[<>=!]=?|<>|(?:not )?(?:between(?: ?'' ?and)?|in ?\((?: ?'' ?,)*))"
+_AGGREGATE = re.compile(r"\b(?:sum|avg|total|min|max) ?\( ?(?:distinct ?)?$", re.IGNORECASE)
+_TAKES_TEXT = re.compile(r"(?:\b(?:as|like|glob|then|else|from|join)|[=.]|<>) ?$", re.IGNORECASE)
+_STORED_DATE = re.compile(r"\d{4}(?:-\d\d(?:-\d\d(?: .*)?)?)?")
+_PART_OF_A_DATE = re.compile(r"[%_\d]*\d[./][%_\d./]*|[%_]+[./]\d[%_\d./]*")
 
 
 def cautions(query: str, tables: list[Table], used: dict[str, set[str]]) -> Iterator[str]:
@@ -37,7 +43,7 @@ def cautions(query: str, tables: list[Table], used: dict[str, set[str]]) -> Iter
 
 
 def _about(field: Field, code: str) -> Iterator[str]:
-    name = r'(?<!\w)(?:\w+\.)?["`\[]?' + re.escape(field.name).replace('"', '"+') + r'["`\]]?(?!\w)'
+    name = _spellings(field)
     if field.doubt and re.search(name, code, re.IGNORECASE):
         raise ToolError(
             f"{field.doubt} Call again with the one that is right; ask the user if you cannot tell."
@@ -46,6 +52,61 @@ def _about(field: Field, code: str) -> Iterator[str]:
     for type, use, caution in _PITFALLS:
         if field.type == type and re.search(use.replace("NAME", name), code, re.IGNORECASE):
             yield caution.format(as_typed(field.name))
+
+
+def _spellings(field: Field) -> str:
+    return r'(?<!\w)(?:\w+\.)?["`\[]?' + re.escape(field.name).replace('"', '"+') + r'["`\]]?(?!\w)'
+
+
+def quoted_names(query: str, tables: list[Table]) -> Iterator[str]:
+    """SQLite sums 'Unit Price' to 0 without a word. Raises ToolError where no text could be meant."""
+    names = {field.name.lower(): field.name for table in tables for field in table.fields}
+    for before, text, after in strings(query):
+        name = names.get(text.lower())
+        told = f"'{clipped(text, 60)}' in single quotes is text, not a column. A column takes double quotes"
+        told += f": {identifier(name)}." if name else "."
+        if _AGGREGATE.search(before) and after.startswith(")"):
+            raise ToolError(told)
+        if name and not _TAKES_TEXT.search(before):
+            yield told
+
+
+def written_values(query: str, tables: list[Table], used: dict[str, set[str]]) -> Iterator[str]:
+    """Dates and numbers were converted as they were loaded, so the file's own spelling matches nothing.
+
+    Raises ToolError where a column is compared with such a one.
+    """
+    fields = [
+        f for table in tables for f in table.fields if f.name.lower() in used.get(table.name.lower(), ())
+    ]
+    for before, text, after in strings(query):
+        for field in fields:
+            if not (told := _misspelt(field, text)):
+                continue
+            name = _spellings(field)
+            if re.search(rf"{name} ?{_COMPARED} ?$", before, re.IGNORECASE) or re.match(
+                rf"{_COMPARED} ?{name}", after, re.IGNORECASE
+            ):
+                raise ToolError(told)
+            # A query that formats its dates may well compare them with any spelling.
+            if field.type == "date" and not re.search(r"%[dm][./-]%[dm]|%m[./-]%Y", query):
+                yield told
+
+
+def _misspelt(field: Field, text: str) -> str:
+    found, name = meaning(text), as_typed(field.name)
+    if field.type == "date" and not _STORED_DATE.fullmatch(text):
+        start = f"{name} is held as year-month-day, whatever the file shows, so '{text}' compares wrongly."
+        if found.kind == "date":
+            ways = dict.fromkeys(f"'{way}'" for way in (found.first, found.second) if way)
+            return f"{start} Write {' or '.join(ways)}."
+        if _PART_OF_A_DATE.fullmatch(text) and re.search(r"\d{4}|%", text):
+            return f"{start} For a month, write LIKE '2024-01%'."
+    if field.type in ("integer", "real") and found.kind == "number" and re.search(r"[^\d.eE+-]", text):
+        return (
+            f"{name} holds numbers, so '{text}' compares wrongly. Write it bare, with a point, like 1234.5."
+        )
+    return ""
 
 
 def division(query: str, rows: Sequence[Sequence[object]], names: list[str]) -> list[str]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from agentcli.errors import ToolError
@@ -38,6 +39,8 @@ _BARRED_FUNCTIONS = {"load_extension", "fts3_tokenizer"}
 _ALLOWED = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE, sqlite3.SQLITE_FUNCTION}
 _READ_ONLY = "query_data only reads. Send one SELECT."
 _COUNTED_ONE_BY_ONE = 5000
+_AROUND = 200  # characters of code that are looked at on each side of a string
+_LISTED_NAMES = 30
 _LONGEST_VALUE = 50_000_000
 _ADVICE = {  # by the start of SQLite's message
     "no such function": "This is SQLite: strftime('%Y', d), julianday(d), substr(), instr(), a || b, LIKE.",
@@ -127,16 +130,49 @@ class Reader:
             return f"{message.rstrip('.')}. {advice}"
         if message.startswith("no such table"):
             names = [table.name for table in self._tables]
-            return f"{message}. Tables: {_nearest_first(subject, names) or 'none'}."
+            return f"{message}. Tables: {_in_order(subject, names) or 'none'}."
         named = [table for table in self._tables if table.name.lower() in query.lower()] or self._tables[:5]
         columns = "; ".join(
-            f"{as_typed(table.name)}({_nearest_first(subject, [field.name for field in table.fields])})"
+            f"{as_typed(table.name)}({_in_order(subject, [field.name for field in table.fields])})"
             for table in named
         )
-        quotes = (
-            f" Text takes single quotes: '{subject}'." if subject and identifier(subject) in query else ""
-        )
-        return f"{message}.{quotes} Write SQLite's SQL, over {columns}."
+        hint = _hint(subject, query, [field.name for table in named for field in table.fields])
+        return f"{message}.{hint} Write SQLite's SQL, over {columns}."
+
+
+def _hint(subject: str, query: str, names: list[str]) -> str:
+    from rapidfuzz import fuzz, process
+
+    bare = _LITERAL.sub(" ", query)
+    for name in names:
+        if re.search(r"\W", name) and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", bare, re.IGNORECASE):
+            return f" Put that name in double quotes: {identifier(name)}."
+    column = subject.rpartition(".")[2]
+    near = process.extractOne(column, names, scorer=fuzz.ratio, processor=str.lower, score_cutoff=70)
+    quotes = f" Text takes single quotes: '{subject}'." if subject and identifier(subject) in query else ""
+    return (f" Did you mean {as_typed(near[0])}?" if near and near[0] != column else "") + quotes
+
+
+def with_file_as_table(query: str, path: Path, tables: list[Table]) -> str:
+    """`FROM sales.csv` and `FROM 'data/sales.csv'` become `FROM "sales"`."""
+    if any(table.name.lower() == path.name.lower() for table in tables):
+        return query
+    file = rf"""(?P<quote>['"`]?)(?:[^\s'"`,;()]*[/\\])?{re.escape(path.name)}(?P=quote)(?![\w.])"""
+    return re.sub(
+        rf"(?is)(?P<word>\b(?:from|join))\s+{file}|{_LITERAL.pattern}",
+        lambda found: f"{found['word']} {identifier(path.stem)}" if found["word"] else found[0],
+        query,
+    )
+
+
+def strings(query: str) -> Iterator[tuple[str, str, str]]:
+    """Each string's text, between the code before and after it, which is as `without_text` gives it."""
+    texts = (found[1:-1].replace("''", "'") for found in _LITERAL.findall(query) if found[0] == "'")
+    code = " ".join(without_text(query).split())
+    places = (found for found in _LITERAL.finditer(code) if found[0][0] == "'")
+    for text, place in zip(texts, places, strict=False):
+        start, end = place.span()
+        yield code[max(start - _AROUND, 0) : start], text, code[end : end + _AROUND].lstrip()
 
 
 def without_text(query: str) -> str:
@@ -168,9 +204,10 @@ def _bounded(rows: Iterator[tuple[Any, ...]]) -> Iterator[tuple[Any, ...]]:
             return
 
 
-def _nearest_first(wanted: str, names: list[str]) -> str:
-    if wanted:
-        from rapidfuzz import fuzz
+def _in_order(wanted: str, names: list[str]) -> str:
+    """As the file has them. Of too many, those nearest to the one wanted are shown."""
+    from rapidfuzz import fuzz
 
-        names = sorted(names, key=lambda name: -fuzz.ratio(wanted.rpartition(".")[2].lower(), name.lower()))
-    return listed([as_typed(name) for name in names], 30)
+    ranked = sorted(names, key=lambda name: -fuzz.ratio(wanted.rpartition(".")[2].lower(), name.lower()))
+    left_out = set(ranked[_LISTED_NAMES:])
+    return listed([as_typed(name) for name in sorted(names, key=left_out.__contains__)], _LISTED_NAMES)

@@ -106,8 +106,14 @@ def test_an_endless_query_is_stopped(query):
 @pytest.mark.parametrize(
     ("text", "told"),
     [
-        ("SELECT unit_price FROM data", r'no such column: unit_price.* data\("unit price", '),
-        ('SELECT "unit prize" FROM data', r'no such column: unit prize.* data\("unit price", '),
+        (
+            "SELECT unit_price FROM data",
+            r'no such column: unit_price. Did you mean "unit price".* data\(id, "unit price", ',
+        ),
+        (
+            'SELECT "unit prize" FROM data',
+            r'no such column: unit prize. Did you mean "unit price".* data\(id, ',
+        ),
         ('SELECT * FROM data WHERE id = "007"', "single quotes: '007'"),
         ("SELECT * FROM sails", r"no such table: sails. Tables: data\."),
         ("SELECT year(day) FROM data", "strftime"),
@@ -177,3 +183,49 @@ def test_only_so_many_files_are_kept(query, shelf):
     for number in range(11):
         query("k,v\na,1\n", name=f"{number}.csv")
     assert len(list(shelf.iterdir())) == 8
+
+
+GERMAN = "Region;Unit Price;Date;Zip\nNord;1,5;31.01.2024;01067\nSüd;2,25;15.02.2024;80331\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        ("SELECT SUM('Unit Price') FROM data", 'double quotes: "Unit Price"'),
+        ("SELECT avg( 'price' ) FROM data", "is text, not a column"),
+        (
+            "SELECT SUM(Unit Price) FROM data",
+            r'double quotes: "Unit Price".*\(Region, "Unit Price", Date, Zip\)',
+        ),
+        ("SELECT * FROM data WHERE Date='31.01.2024'", "Write '2024-01-31'"),
+        ("SELECT * FROM data WHERE Date > '01.02.2024'", "Write '2024-02-01'"),
+        ("SELECT * FROM data WHERE '1/2/2024' < \"Date\"", "'2024-02-01' or '2024-01-02'"),
+        ("SELECT * FROM data WHERE Date BETWEEN '2024-01-01' AND '2024-2-1'", "Write '2024-02-01'"),
+        ("SELECT * FROM data WHERE Date IN ('2024-01-31', '15.02.2024')", "Write '2024-02-15'"),
+        ("SELECT * FROM data WHERE \"Unit Price\" > '1,5'", "holds numbers"),
+    ],
+)
+def test_a_query_that_could_only_answer_wrongly_is_refused(query, text, told):
+    with pytest.raises(ToolError, match=told):
+        query(GERMAN, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "noted"),
+    [
+        ("SELECT Region FROM data ORDER BY 'Unit Price'", True),
+        ("SELECT * FROM data WHERE Date LIKE '%.01.2024'", True),
+        ("SELECT * FROM data WHERE Date > date('01.02.2024')", True),
+        ("SELECT sum(\"Unit Price\") AS 'Unit Price' FROM data WHERE Date >= '2024-02-01'", False),
+        ("SELECT * FROM data WHERE strftime('%d.%m.%Y', Date) = '31.01.2024'", False),
+        ("SELECT * FROM data WHERE Date LIKE '2024-01%' AND Zip = '01067'", False),
+    ],
+)
+def test_a_string_that_may_mislead_gets_a_note(query, text, noted):
+    assert ("Note:" in query(GERMAN, text)) == noted
+
+
+@pytest.mark.parametrize("table", ["sales.csv", "'sales.csv'", '"in/Sales.csv" s'])
+def test_a_table_can_be_named_as_its_file(query, table):
+    text = query(GERMAN, f"SELECT sum(\"Unit Price\"), 'from sales.csv' FROM {table}", "sales.csv")
+    assert text.endswith("3.75|from sales.csv")
