@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from agentcli.messages import Call
 from agentcli.model import tool_names
-from agentcli.tools.repair import repaired
+from agentcli.tools.repair import groups, repaired
 from agentcli.tools.toolbox import Toolbox
 from agentcli.workspace.project import Project
 from tests.support.repos import write
@@ -160,3 +160,42 @@ def well_formed(draw):
 @given(call=well_formed())
 def test_a_well_formed_call_is_returned_as_it_is(folder, call):
     assert repaired(call, TOOLBOX, Project(folder)) is call
+
+
+HUNK = "@@ -1 +1 @@\n-a\n+b\n"
+PATCH = f"--- a/f.py\n+++ b/f.py\n{HUNK}"
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "meant"),
+    [
+        ("apply_patch", {"patch": PATCH}, {"diff": PATCH}),
+        ("apply_patch", {"path": "f.py", "diff": HUNK}, {"diff": PATCH}),
+        ("apply_patch", {"file_path": "f.py", "patch": PATCH}, {"diff": PATCH}),
+        ("git", {"command": "status"}, {"args": "status"}),
+        ("git", {"command": "log", "args": "-3"}, {"args": "log -3"}),
+        ("query_data", {"file": "a.csv", "sql": "SELECT 1"}, {"path": "a.csv", "query": "SELECT 1"}),
+        ("job", {"action": "status", "job_id": "2"}, {"action": "output", "id": 2}),
+        ("remember", {"content": "x", "scope": "user"}, {"text": "x", "scope": "global"}),
+        (
+            "replace_in_files",
+            {"old": "1.0", "new": "2"},
+            {"pattern": "1.0", "literal": True, "replacement": "2"},
+        ),
+    ],
+)
+def test_the_other_groups_slips_are_mended(fit, name, given, meant):
+    call = fit(name, given)
+    assert (call.arguments, call.problem, call.repaired) == (meant, "", True)
+
+
+def test_a_path_that_contradicts_the_patch_is_refused(fit):
+    assert "no parameter path" in fit("apply_patch", {"path": "g.py", "diff": PATCH}).problem
+
+
+def test_every_alias_leads_to_a_real_parameter_or_choice():
+    for name, aliases in groups.ALIASES.items():
+        assert aliases.keys() <= TOOLBOX.find(name).spec.parameters["properties"].keys()
+    for name, choices in groups.CHOICES.items():
+        schemas = TOOLBOX.find(name).spec.parameters["properties"].values()
+        assert choices.keys() <= {choice for schema in schemas for choice in schema.get("enum", ())}

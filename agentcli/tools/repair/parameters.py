@@ -7,7 +7,7 @@ from typing import Any
 from agentcli.errors import ToolError
 from agentcli.messages import Json
 from agentcli.model.tool_names import folded
-from agentcli.tools.repair import values
+from agentcli.tools.repair import groups, values
 from agentcli.tools.tool import Tool
 
 LOOKING = {"read_file", "grep", "list_files"}  # a lost option costs these nothing but a longer answer
@@ -59,12 +59,14 @@ def fitted(tool: Tool, arguments: Json) -> Json:
     if tool.spec.parameters.get("additionalProperties"):  # an MCP tool that takes any name as it stands
         return arguments
     own = {folded(alias): name for name in schemas for alias in _ALIASES.get(name, "").split()}
+    aliases, choices = groups.ALIASES.get(tool.name, {}), groups.CHOICES.get(tool.name, {})
+    own |= {folded(alias): name for name in schemas for alias in aliases.get(name, "").split()}
     own |= {folded(name): name for name in schemas}
     result: Json = {}
     unknown: Json = {}
-    for key, value in _unwrapped(arguments, schemas).items():
+    for key, value in groups.joined(tool.name, _unwrapped(arguments, schemas)).items():
         if name := key if key in schemas else own.get(folded(key)):
-            _put(result, name, values.typed(value, name, schemas[name]))
+            _put(result, name, values.typed(value, name, schemas[name], choices))
         elif value is not None:
             unknown[key] = value
     for key, value in unknown.items():
@@ -128,10 +130,16 @@ def _case_sensitive(value: Any, known: Json) -> Json | None:
     return {"ignore_case": True} if str(value).lower() == "false" else None
 
 
+def _exact_text(value: Any, known: Json) -> Json | None:
+    """Under the names of edit_file, it is text and no regular expression."""
+    return {"pattern": value} | ({} if "literal" in known else {"literal": True})
+
+
 _CONVERSIONS: dict[tuple[str, str], Callable[[Any, Json], Json | None]] = {
     **{("run_command", f"timeout{unit}"): _milliseconds for unit in ("ms", "millis", "milliseconds")},
     **{("read_file", key): _last_line for key in ("end", "endline", "lineend", "toline")},
     **{("read_file", key): _line_range for key in ("viewrange", "linerange", "lines")},
+    **{("replace_in_files", key): _exact_text for key in ("old", "oldtext", "oldstring", "oldstr")},
     ("write_file", "mode"): _append_mode,
     ("grep", "casesensitive"): _case_sensitive,
 }

@@ -35,7 +35,8 @@ _TASK_MARKS = {
 }
 
 
-def typed(value: Any, name: str, schema: Json) -> Any:
+def typed(value: Any, name: str, schema: Json, choices: dict[str, str]) -> Any:
+    """`choices` holds this tool's other words for each of its choices."""
     kind = "enum" if "enum" in schema else str(schema.get("type"))
     if name == "command" and kind == "string":
         return _command(value)
@@ -51,7 +52,8 @@ def typed(value: Any, name: str, schema: Json) -> Any:
     converted = _READERS[kind](value) if kind in _READERS else None
     if kind == "enum" and value not in schema["enum"]:
         word = str(value).strip().lower()
-        converted = next((choice for choice in (word, _CHOICES.get(word)) if choice in schema["enum"]), None)
+        meant = (word, *(own for own, words in choices.items() if word in words.split()), _CHOICES.get(word))
+        converted = next((choice for choice in meant if choice in schema["enum"]), None)
     return value if converted is None else converted
 
 
