@@ -9,12 +9,13 @@ from agentcli.policy import secrets
 from agentcli.policy.intents import Change
 from agentcli.tools.core.scope import Scope, counted, printable
 from agentcli.tools.core.writing import check_size, echoed
+from agentcli.tools.files.matches import Matches
 from agentcli.tools.files.reporting import reported
 from agentcli.tools.tool import tool
 from agentcli.tools.workbench import Workbench
 from agentcli.workspace import diffs
 from agentcli.workspace.changes import FileChange, check_writable
-from agentcli.workspace.document import Document
+from agentcli.workspace.document import Document, Splice
 from agentcli.workspace.draft import MAX_BYTES, MAX_ENTRIES
 from agentcli.workspace.substitution import Substitution
 from agentcli.workspace.text import MAX_EDIT_BYTES, decode, is_binary
@@ -35,11 +36,15 @@ def replace_in_files(
     substitution, files = Substitution(pattern, replacement, literal=literal), _chosen(bench, glob)
     skipped: list[str] = []
     changes: list[FileChange] = []
+    matches, as_text = Matches(), ""
     places = size = 0
     for file, document in _documents(bench, files, skipped):
         if made := _replaced(bench, file, document, substitution):
             changes.append(made[0])
-            places, size = places + made[1], size + len(document.data)
+            matches.add(bench.project.show(file), document.text, made[1])
+            places, size = places + len(made[1]), size + len(document.data)
+        elif not (as_text or substitution.literal) and pattern != replacement and pattern in document.text:
+            as_text = bench.project.show(file)
         if len(changes) > MAX_ENTRIES or size > MAX_BYTES:
             raise ToolError(
                 f"that changes over {MAX_ENTRIES:,} files or {MAX_BYTES // 10**6} MB. Narrow the glob."
@@ -47,9 +52,11 @@ def replace_in_files(
     more = f" and {len(skipped) - _NAMED:,} more" * (len(skipped) > _NAMED)
     notes = [printable(f"[Not searched: {', '.join(skipped[:_NAMED])}{more}.]")] * bool(skipped)
     notes += ["[Not a valid regex, so it was taken as plain text.]"] * (substitution.literal and not literal)
+    missed = printable(f"That very text is in {as_text}, but it was read as a regex: set literal=true.")
     if not changes:
-        advice = "Check the pattern with grep" + ("." if substitution.literal else ", or set literal.")
+        advice = missed if as_text else "Check the pattern with grep."
         raise ToolError("\n".join([f"nothing to replace in {counted(len(files), 'file')}. {advice}", *notes]))
+    notes += [printable(matches.told(pattern, bench.mask)), missed * bool(as_text)]
     opening = f"Replaced {counted(places, 'match', 'matches')} in {counted(len(changes), 'file')}."
     return reported(bench, changes, opening=opening, notes=[*notes, _sample(bench, changes[0])])
 
@@ -101,8 +108,8 @@ def _documents(bench: Workbench, files: list[Path], skipped: list[str]) -> Itera
 
 def _replaced(
     bench: Workbench, file: Path, document: Document, substitution: Substitution
-) -> tuple[FileChange, int] | None:
-    """The change, and in how many places."""
+) -> tuple[FileChange, list[Splice]] | None:
+    """The change, and its places."""
     shown = bench.project.show(file)
     try:
         if not (splices := substitution.splices(document.text)):
@@ -112,7 +119,7 @@ def _replaced(
         check_size("it", len(after))
     except ToolError as error:
         raise ToolError(f"no file was changed. In {shown}, {error}") from None
-    return FileChange(file, document.data, after), len(splices)
+    return FileChange(file, document.data, after), splices
 
 
 def _sample(bench: Workbench, change: FileChange) -> str:

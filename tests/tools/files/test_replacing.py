@@ -85,3 +85,17 @@ async def test_many_files_are_one_question_and_keep_their_forms(chat, ask, folde
     assert all(contents(folder)[name] == before[name] for name in left)
     await chat.say("/rewind 1")
     assert contents(folder) == before
+
+
+def test_text_that_the_regex_misses_is_pointed_out(use, folder):
+    write(folder, {"a.py": "mean(xs)\n"})
+    with pytest.raises(ToolError, match=r"That very text is in a\.py.*literal=true"):
+        use(replace_in_files, pattern="mean(xs)", replacement="avg(xs)", glob="*")
+
+
+def test_each_distinct_match_is_shown_with_its_word_but_no_secret(use, folder):
+    key = "ghp_" + "a1B0" * 9
+    write(folder, {"a.txt": "v = 1.0, 1.0\n", "b.csv": "31.01.2024;100\n", "c.txt": f"{key}\n"})
+    text = use(replace_in_files, pattern="1.0", replacement="2.0", glob="*").text
+    assert '"31.01.2024" (b.csv), "100" (b.csv)' in text and '"1.0" (2 times)' in text
+    assert "part of a secret" in text and "a1B0" not in text
