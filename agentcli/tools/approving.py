@@ -74,6 +74,8 @@ class Approver:
                 return Approval(f"Run this command{where}{why}?", intent.text, "shell")
             case Change():
                 title = previews.title(intent.files, project.show)
+                if any(change.undoes for change in intent.files):
+                    title = f"Undo the last change: {title[:1].lower()}{title[1:]}"
                 return Approval(f"{title}{why}?", diff(intent, project), "diff")
             case _:
                 return Approval(f"Let the model read this file{why}?")

@@ -17,6 +17,8 @@ from agentcli.policy.intents import Deed
 from agentcli.tools.tool import Tool
 from agentcli.tools.workbench import Workbench
 
+_ONE_LINE = 76
+
 
 @dataclass(frozen=True, kw_only=True)
 class OutsideTool(Tool):
@@ -36,7 +38,7 @@ class OutsideTool(Tool):
 
     def __call__(self, bench: Workbench, /, **arguments: Any) -> Deed:
         checked = self.function(arguments)
-        shown = json.dumps(checked, indent=1, ensure_ascii=False) if checked else ""
+        shown = _shown(checked)
         if secrets.has_mask(shown):
             raise ToolError("the arguments hold a masked secret, which would replace the real one.")
 
@@ -45,6 +47,16 @@ class OutsideTool(Tool):
 
         approval = Approval(f"Call {self.name}?", shown, rule=self.name, for_model=True)
         return Deed(approval, perform, changes_nothing=self.readonly, watched=not self.readonly)
+
+
+def _shown(arguments: Json) -> str:
+    """`x=4, y="a"`, or a line for each where that is long."""
+    parts = [
+        f"{name if name.isidentifier() else json.dumps(name)}={json.dumps(value, ensure_ascii=False)}"
+        for name, value in arguments.items()
+    ]
+    line = ", ".join(parts)
+    return line if len(line) <= _ONE_LINE else "\n".join(parts)
 
 
 def from_function(function: Callable[..., Any], group: str) -> OutsideTool:

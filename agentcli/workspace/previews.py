@@ -105,7 +105,9 @@ def _parts(item: Item, show: Show) -> Iterator[str]:
             yield f"replace the {was.kind} {shown}\n"
         elif becomes and becomes.mode is not None and becomes.mode != (was and was.mode):
             yield f"mode {shown} {becomes.mode:o}\n"
-        yield diff(change, shown) if change.before != change.after else ""
+        if change.before != change.after:
+            is_text = not any(_is_opaque(data or b"") for data in (change.before, change.after))
+            yield diff(change, shown) if is_text else _made(change, shown)
         return
     yield f"{item.verb.lower()} {item.subject(show)} ({item.amount})\n"
     if item.verb == "Delete":
@@ -115,6 +117,18 @@ def _parts(item: Item, show: Show) -> Iterator[str]:
         if inner.origin and inner.origin.data != inner.after:
             names = f"a/{show(inner.origin.path)}", f"b/{show(inner.path)}"
             yield _diff(inner.origin.data, inner.after or b"", *names)
+
+
+def _is_opaque(data: bytes) -> bool:
+    return is_binary(data) or data.startswith(b"%PDF-")  # a PDF may hold nothing but printable characters
+
+
+def _made(change: FileChange, shown: str) -> str:
+    """For a file that no diff can show."""
+    about = f"{change.path.suffix[1:].upper() or 'binary'} file, {size(len(change.after or b''))}"
+    if change.before is None:
+        return f"create {shown} ({about})\n"
+    return f"replace {shown} ({about}, was {size(len(change.before))})\n"
 
 
 def _diff(before: bytes, after: bytes, old_name: str, new_name: str) -> str:

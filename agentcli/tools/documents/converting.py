@@ -25,6 +25,11 @@ _MOST_PAGES = 50
 _DPI, _PAGE_PIXELS, _FIGURE_PIXELS = 150, 16_000_000, 4_000_000
 _MAKERS = {".docx": ("making_docx", "docx"), ".pdf": ("making_pdf", "reportlab")}  # ours, and its library
 _FORMAT_NAMES = {"png": ".png", "pdf": ".pdf", "docx": ".docx", "word": ".docx"}
+# As `to`, such a word asks for a format, and is no folder for the pages.
+_OTHER_FORMATS = re.compile(
+    r"md|markdown|txt|text|plain(?:text)?|jpe?g|gif|webp|tiff?|bmp|svg|html?|[ct]sv|xlsx?|excel|json|xml|ya?ml"
+    r"|doc|od[pst]|rtf|epub|pptx?|tex|latex|rst"
+)
 _POSSIBLE = "convert makes .png from a PDF, and .docx or .pdf from Markdown."
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]+:|[/\\]{2}", re.IGNORECASE)  # a share's path is one too
 _NOTED = 5
@@ -51,7 +56,8 @@ def convert(
     elif kind is None and suffix in _MAKERS and source != target:
         files, remarks = _document(bench, source, target)
     else:
-        raise ToolError(f"{path} cannot become {to}: {_POSSIBLE}")
+        advice = "" if kind is None else " For its text, use read_file, then write_file to save it."
+        raise ToolError(f"{path} cannot become {to}: {_POSSIBLE}{advice}")
     changes = tuple(FileChange(file, _before(bench, file, overwrite), data) for file, data in files.items())
     names = tuple(project.show(file) for file in files)
     listed = ", ".join(names) if len(names) <= 3 else f"{len(names)} files, {names[0]} to {names[-1]}"
@@ -63,7 +69,8 @@ def convert(
 
 def _target(bench: Workbench, source: Path, to: str, *, is_pdf: bool) -> Path:
     """`to` may also be only a format or, for pages, a folder."""
-    if suffix := _FORMAT_NAMES.get(to.strip().lower().removeprefix(".")):
+    word = to.strip().lower().removeprefix(".")
+    if suffix := _FORMAT_NAMES.get(word, f".{word}" if _OTHER_FORMATS.fullmatch(word) else ""):
         return inside(bench.project, str(source.with_suffix(suffix)))
     target = inside(bench.project, to)
     if is_pdf and (not target.suffix or target.is_dir()):

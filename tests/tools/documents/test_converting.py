@@ -186,3 +186,15 @@ async def test_plan_mode_makes_no_document(chat, server, folder):
     server.script(call("convert", path="a.md", to="docx"), "I cannot.")
     await chat.say("Convert it")
     assert "refused" in server.last_message() and not (folder / "a.docx").exists()
+
+
+async def test_a_format_that_cannot_be_made_is_no_folder_and_an_approval_gives_the_size(chat, server, folder):
+    (folder / "a.md").write_text("# Hello")
+    server.script(call("convert", path="a.md", to="pdf"), "Done.")
+    await chat.say("Go")
+    assert (
+        chat.asked[0].body == f"create a.pdf (PDF file, {(folder / 'a.pdf').stat().st_size / 1e3:.1f} kB)\n"
+    )
+    for to in ("md", "txt", ".JPG", "out.txt"):
+        with pytest.raises(ToolError, match="read_file"):
+            convert(Workbench(Project(folder)), path="a.pdf", to=to)

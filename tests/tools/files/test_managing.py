@@ -233,3 +233,9 @@ async def test_undo_keeps_what_the_user_did_since(ask, folder):
 )
 def test_info_says_what_a_path_is(use, path, facts):
     assert use(manage_file, action="info", path=path).text.startswith(f"{path}: {facts}")
+
+
+async def test_an_undo_asks_as_an_undo(ask, chat):
+    await ask("write_file", path="fresh.txt", content="x")
+    await ask("manage_file", action="undo", path="fresh.txt")
+    assert chat.asked[-1].title == "Undo the last change: delete fresh.txt?"
