@@ -13,6 +13,7 @@ from agentcli.terminal.repl.paint import Painter, plain
 
 _DIFF_LINES = 30
 _OUTPUT_LINES = 4
+_RUN_PROGRAMS = {"run_code", "check", "packages", "git", "github"}  # shown as a command is
 _REMEMBERED = 8  # folded things that Ctrl+O can open
 _REPLAYED_TURNS = 3
 _REPLAYED_ITEMS = 40
@@ -77,10 +78,9 @@ class Transcript:
             return
         self._folded.append(unfold)
         self.print(blocks.call_line(call, result, self.width()), gap=not self._after_call)
-        output = result.text if result.ok else result.text.partition("\n")[2]
         if result.diff and not previewed:
             self.print(blocks.diff(result.diff, _DIFF_LINES, headers=len(result.changed) > 1), gap=False)
-        elif "command" in call.arguments and output and result.summary != "no output":
+        elif output := _printed(call, result):
             self.print(blocks.output(output, _OUTPUT_LINES, self.width()), gap=False)
         else:
             self._after_call = True
@@ -108,3 +108,11 @@ class Transcript:
                     self.show(item.text, "markdown")
                 case ToolMessage() if item.call_id in calls:
                     self.call(calls[item.call_id], item.result, previewed=True)
+
+
+def _printed(call: Call, result: Result) -> str:
+    """What a program printed, beyond what the call's line says."""
+    if not ("command" in call.arguments or call.name in _RUN_PROGRAMS) or result.summary == "no output":
+        return ""
+    first, _, rest = result.text.strip("\n").partition("\n")
+    return rest if not result.ok or first.strip() == result.summary else result.text

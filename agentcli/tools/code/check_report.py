@@ -58,7 +58,8 @@ def report(
         saved = fitting.save(output, bench.saved_results)
         whole = f"Full output: {saved.as_posix()}" if saved else ""
     scope = f"This ran on the whole project, not only {only}." if only else ""
-    return programs.result(verdict.ok, verdict.summary, *shown, more, end, verdict.advice, scope, whole)
+    lines = (*shown, more, end, verdict.advice, scope, whole)
+    return programs.result(verdict.ok, verdict.summary, *lines, cause="".join(shown[:1]))
 
 
 def _of_tests(check: Check, finished: Finished, reader: Reader) -> Verdict:

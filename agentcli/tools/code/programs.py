@@ -29,6 +29,9 @@ _NODE_PACKAGES = {
     **{name: f"--global {name}" for name in ("pnpm", "yarn", "bun")},
     "tsc": "--save-dev typescript",
 }
+_RAISED = re.compile(r"^(?:Uncaught )?[\w.]*(?:Error|Exception)\b.*", re.MULTILINE)
+_COMPLAINT = re.compile(r"\b(?:error|fatal)\b", re.IGNORECASE)
+SUMMARY_LINE = 200  # characters; a longer line is left out, since cutting it could hide a secret from masking
 _OPERATOR = re.compile(r"\d?(?:\|\|?|&&|;|>>?|<|>&\d)")
 
 
@@ -90,9 +93,18 @@ def tail(text: str, room: int) -> str:
     return "[…]\n" + (end.partition("\n")[2] or end)
 
 
-def result(ok: bool, summary: str, *lines: str) -> Result:
+def result(ok: bool, summary: str, *lines: str, cause: str = "") -> Result:
+    """The person's summary of a failure also has its `cause`, or else the line that names the error."""
     heading = summary if ok else f"Error: {summary}"
+    cause = "" if ok else (cause or error_line("\n".join(lines))).strip().partition("\n")[0]
+    summary += f": {cause}" * (0 < len(cause) <= SUMMARY_LINE)
     return Result("\n".join(filter(None, (heading, *lines))), ok=ok, summary=summary)
+
+
+def error_line(output: str) -> str:
+    """A traceback ends with its cause, and a compiler starts with it."""
+    raised: list[str] = _RAISED.findall(output)
+    return raised[-1] if raised else next(filter(_COMPLAINT.search, output.split("\n")), "")
 
 
 def counted(count: int, noun: str) -> str:

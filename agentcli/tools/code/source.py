@@ -40,7 +40,10 @@ def told(finished: Finished, launch: Launch, root: Path, tidy: Callable[[str], s
     output = output_of(finished, launch)
     if finished.ok:
         summary = programs.counted(output.count("\n") + 1, "line") if output else "no output"
+        if output and "\n" not in output and len(output) <= programs.SUMMARY_LINE:
+            summary = output.strip()
         return Result(output or "(no output: print what you want to see)", summary=summary)
     output = tidy(output).replace(f"{root}{os.sep}", "")
     advice = "For more time, use run_command with a timeout." if finished.timed_out else ""
-    return programs.result(False, programs.ending(finished), output, advice)
+    cause = "" if finished.timed_out else programs.error_line(output) or output.rpartition("\n")[2]
+    return programs.result(False, programs.ending(finished), output, advice, cause=cause)

@@ -51,6 +51,7 @@ _WHEN_ONE = {
     "check-ignore": "Not ignored.",
     "config": "Not set.",
 }
+_COMMIT = re.compile(r"^\[.* [0-9a-f]{7,}\] .*", re.MULTILINE)
 _HASH = re.compile(r"^[ *|/\\<>]*[0-9a-f]{40}", re.MULTILINE)
 
 
@@ -72,8 +73,9 @@ async def perform(git: Invocation, bench: Workbench, launch: Launch, *, reads: b
     if not output:
         return Result(_silence(git) if reads else "Done.", summary="no output")
     more = await _more_commits(git, output, launch)
+    commit = None if reads else _COMMIT.search(output)
     result = await _as_counts(git, output, finished, bench, launch) or Result(
-        output, summary=summarised(output)
+        output, summary=summarised(commit[0] if commit else output)
     )
     return replace(result, text=result.text.removesuffix("\n") + more) if more else result
 
@@ -117,7 +119,8 @@ def failure(finished: Finished, output: str, advice: dict[str, str]) -> Result:
         return Result(f"Error: {summary} and was stopped.\n{output}".rstrip(), ok=False, summary=summary)
     advised = next((says for sign, says in advice.items() if re.search(sign, output, re.MULTILINE)), "")
     cause = re.search(r"^(?:fatal: |error: |(?=CONFLICT ))(.*)", output, re.MULTILINE)
-    summary = cause[1][:100] if cause else f"exit code {finished.exit_code}"
+    last_line = output.strip().rpartition("\n")[2]
+    summary = (cause[1] if cause else last_line)[:100] or f"exit code {finished.exit_code}"
     output = re.sub(r"\A(fatal|error): ", "", output) or summary
     return Result(f"Error: {output}\n{advised}".rstrip(), ok=False, summary=summary)
 

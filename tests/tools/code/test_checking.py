@@ -228,3 +228,9 @@ async def test_a_missing_program_is_named_with_how_to_get_it(use, chat, folder, 
     assert "install cmake" in (await use("check", kind="build")).text
     assert "It has: build" in (await use("check", kind="test")).text
     assert chat.asked == []
+
+
+async def test_the_summary_names_the_first_problem(use, folder):
+    (folder / "pyproject.toml").write_text("[tool.ruff]\n")
+    (folder / "a.py").write_text("import os\n")
+    assert (await use("check", kind="lint")).summary.startswith("1 error: a.py:1: F401")

@@ -141,3 +141,10 @@ async def test_no_other_spelling_gets_round_a_switch(use, chat, folder, repairs)
     for arguments in (*calls, {"language": "python", "action": "other"}):
         assert not (await use("run_code", code="1", **arguments)).ok
     assert chat.asked == []
+
+
+async def test_the_summary_is_the_one_line_or_the_error(use, folder):
+    make_venv(folder / ".venv")
+    assert (await use("run_code", language="python", code="print(6 * 7)")).summary == "42"
+    failed = await use("run_code", language="python", code="print('a')\n1 / 0")
+    assert failed.summary == "exit code 1: ZeroDivisionError: division by zero"

@@ -171,3 +171,10 @@ async def test_a_missing_repository_or_git_is_named(use, chat, monkeypatch, path
     if path is not None:
         monkeypatch.setenv("PATH", path)
     assert says in (await use("git", args="log")).text and chat.asked == []
+
+
+async def test_a_commit_is_summarised_by_its_line(run, folder):
+    assert (await run("commit -m Nothing")).summary.startswith("nothing to commit")
+    (folder / "a.txt").write_text("changed\n")
+    summary = (await run("commit -am Change")).summary
+    assert summary.startswith("[main ") and summary.endswith("] Change")

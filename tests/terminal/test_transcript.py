@@ -1,0 +1,22 @@
+import re
+
+import pytest
+
+from agentcli.messages import Call, Result
+from agentcli.terminal.repl.transcript import Transcript
+
+
+@pytest.mark.parametrize(
+    ("name", "result", "shown"),
+    [
+        ("run_code", Result("42", summary="42"), ["● run_code  42"]),
+        ("run_code", Result("a\nb", summary="2 lines"), ["● run_code  2 lines", "a", "b"]),
+        ("git", Result("[main 1] x\n 1 file", summary="[main 1] x"), ["● git  [main 1] x", "1 file"]),
+        ("check", Result("Error: 1 failed\nt.py:1", False, "1 failed"), ["✗ check  1 failed", "t.py:1"]),
+        ("load_skill", Result("Error: …\n- a", False, "no such. Load one:"), ["✗ load_skill  no such."]),
+    ],
+)
+def test_a_call_shows_what_its_program_printed_once(name, result, shown):
+    lines = []
+    Transcript(lines.extend, lambda: 80).call(Call(name, {}), result)
+    assert [re.sub(r"\x1b\[[\d;]*m", "", line).strip() for line in lines if line] == shown
