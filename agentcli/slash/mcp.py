@@ -1,10 +1,14 @@
 """/mcp: the MCP servers, and how each is doing."""
 
+import re
+import shlex
 from urllib.parse import urlsplit
 
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Ending, Turn
 from agentcli.errors import UsageError
+from agentcli.policy import secrets
+from agentcli.settings.schema import McpServer
 from agentcli.slash.command import command
 from agentcli.slash.host import Host
 from agentcli.slash.tables import columns
@@ -14,6 +18,10 @@ from agentcli.tools.outside import OutsideTool
 
 _USAGE = "[NAME | restart NAME]"
 _NONE = "There are no MCP servers. Add an [mcp_servers.NAME] table to your settings: `agentcli config` finds them."
+_SECRET_NAME = r"[\w-]*(?:key|token|secret|pass|pwd|auth|credential|header|cookie)[\w-]*"
+_SECRET_OPTION = re.compile(rf"-H|-{_SECRET_NAME}", re.IGNORECASE)
+_SECRET_VALUE = re.compile(rf"\A({_SECRET_NAME}[=:]).+", re.IGNORECASE | re.DOTALL)
+_ADDRESS = re.compile(r"\b([a-z][a-z0-9+]*://)\S+", re.IGNORECASE)
 _SHOWN_LINES, _LINE_WIDTH = 20, 200
 
 
@@ -52,8 +60,7 @@ def _details(session: Session, server: Server) -> str:
     said = server.journal.last(_SHOWN_LINES, _LINE_WIDTH) if server.journal else []
     tools = map(toolbox.find, toolbox.group(server.name).names)
     parts = {
-        # Arguments, and all of an address but its host, may hold a key.
-        "Runs": table.command,
+        "Runs": table.command and _command_line(table.command, table),
         "At": table.url and _host(table.url),
         "Variables": ", ".join(table.env),
         "Headers": ", ".join(table.headers),
@@ -64,7 +71,18 @@ def _details(session: Session, server: Server) -> str:
     return "\n".join(["  ".join(filter(None, _row(session, server))), *lines])
 
 
+def _command_line(program: str, table: McpServer) -> str:
+    words, known = [program], [value for value in table.env.values() if value]
+    for before, word in zip(["", *table.args], table.args, strict=False):
+        if word in known or (_SECRET_OPTION.fullmatch(before) and not word.startswith("--")):
+            word = "***"
+        word = _ADDRESS.sub(lambda found: found[1] + _host(found[0]), _SECRET_VALUE.sub(r"\1***", word))
+        words.append(shlex.quote(word) if " " in word else word)
+    return secrets.mask(" ".join(words))
+
+
 def _host(url: str) -> str:
+    """All else in an address may hold a key."""
     try:
         return urlsplit(url).netloc.rpartition("@")[2]
     except ValueError:

@@ -18,10 +18,10 @@ _SCOPE = re.compile(r"--(global|project)\b\s*")
 _FOCUS = "what the next chat needs in order to go on"
 
 
-async def run(session: Session, text: str, turn: Turn, usage: str) -> Ending:
+async def run(session: Session, text: str, turn: Turn) -> Ending:
     name, rest = _first_word(text)
     if (action := _ACTIONS.get(name.lower() or "list")) is None:
-        raise UsageError(f"/memory has no {name[:40]}. Use /memory {usage}.")
+        action, rest = _search, text.strip()
     try:
         return await action(session, rest, turn)
     except ToolError as error:  # worded to follow "Error:"

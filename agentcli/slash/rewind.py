@@ -82,6 +82,8 @@ async def _rewind(session: Session, request: _Request, steps: Sequence[Step], tu
     steps = timeline.since(steps, chat, message) if request.scope != "chat" else []
     title = f"{_SCOPES[request.scope if entry else 'files']} back to just before message {number}?"
     remarks, problems = wording.beyond_reach(steps), wording.unknown(steps)
+    if entry:
+        remarks += wording.kept_elsewhere([later.item for later in chat.branch[chat.branch.index(entry) :]])
     aims = timeline.aims(steps, session.project)
     plan = await _agree(session, aims, turn, title, [*problems, *remarks], force=request.force)
     if plan is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from agentcli.messages import Item, ToolMessage
 from agentcli.workspace.snapshots import timeline
 from agentcli.workspace.snapshots.journal import Step
 from agentcli.workspace.snapshots.plan import Plan
@@ -9,6 +10,7 @@ from agentcli.workspace.snapshots.states import ABSENT, Change, is_cache
 
 _LISTED = 40
 _TITLE_WIDTH = 60
+_KEEPERS = {"remember", "forget", "save_skill", "define_tool"}
 # Each heading, before and after the event.
 _HEADINGS = {
     "restore": ("Will restore", "Restored"),
@@ -49,6 +51,14 @@ def beyond_reach(steps: Sequence[Step]) -> list[str]:
     if skipped := sorted({path for step in steps for path in step.skipped if not is_cache(path)}):
         lines.append(f"These heavy folders were not watched: {some(skipped, _LISTED)}.")
     return lines
+
+
+def kept_elsewhere(items: Sequence[Item]) -> list[str]:
+    if any(isinstance(item, ToolMessage) and item.name in _KEEPERS and item.result.ok for item in items):
+        return [
+            "Memories, skills and tools made or changed since then stay: see /memory, /skills and /tools."
+        ]
+    return []
 
 
 def some(paths: Sequence[str], most: int) -> str:

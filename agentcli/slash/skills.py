@@ -15,7 +15,7 @@ from agentcli.slash.command import SlashCommand, command
 from agentcli.slash.host import Host
 from agentcli.slash.tables import columns
 from agentcli.tools.skills import finding, showing
-from agentcli.tools.skills.skill import Skill
+from agentcli.tools.skills.skill import ARGUMENTS, TASK, Skill
 from agentcli.workspace.project import Project
 
 _DESCRIPTION_WIDTH = 80
@@ -64,10 +64,10 @@ async def _run(skill: Skill, host: Host, text: str, turn: Turn) -> Ending:
     # Only what the user typed may attach files unasked; under -p, piped input is part of `text`.
     message = await mentions.message_from(session, text, turn) if session.interactive else UserMessage(text)
     # A long task is not said twice.
-    page = page.replace("$ARGUMENTS", text if len(text) <= _SHORT_TASK else "(the user's message)")
-    attached = f"{page}\n\n{message.attached}".strip()
-    task = message.text or f"Follow the {skill.name} instructions."
-    return await run_turn(session, replace(message, text=task, attached=attached), turn)
+    page = page.replace(TASK, text) if len(text) <= _SHORT_TASK else page
+    attached = f"{page}\n\n{message.attached if text else f'Follow the {skill.name} instructions.'}".strip()
+    typed = f"/{skill.name} {message.text}".strip()  # which is what /rewind lists and gives back
+    return await run_turn(session, replace(message, text=typed, attached=attached), turn)
 
 
 def _brief(skill: Skill) -> str:
@@ -77,4 +77,6 @@ def _brief(skill: Skill) -> str:
 
 def _whole(skill: Skill, project: Project) -> str:
     triggers = f"\nTriggers: {', '.join(skill.triggers)}" if skill.triggers else ""
-    return f"{project.show(skill.file)}\n{skill.description}{triggers}\n\n{skill.body}"
+    return (
+        f"{project.show(skill.file)}\n{skill.description}{triggers}\n\n{skill.body.replace(TASK, ARGUMENTS)}"
+    )

@@ -107,7 +107,10 @@ class Wait:
         )
         if job.running:
             # With its age, so that waiting again does not look like a loop.
-            headline = f"job {job.id} is still running after {telling.duration(job.seconds)}{missed}"
+            waited, age = telling.duration(self._timeout), telling.duration(job.seconds)
+            headline = (
+                f"job {job.id} is still running after a wait of {waited} ({age} since it started){missed}"
+            )
             return telling.with_new_output(job, headline, ok=not missed, advice="Wait again, or stop it.")
         headline = f"job {job.id} {telling.state(job)}{missed}"
         return telling.with_new_output(job, headline, ok=not (missed or telling.has_failed(job)))

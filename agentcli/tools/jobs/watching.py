@@ -33,7 +33,6 @@ def _start(bench: Workbench, path: Path) -> Result:
     if not job.running:
         return telling.as_it_stands(job)
     absent = "" if path.exists() else ", which does not exist yet"
-    told = (
-        f"Job {job.id} is watching {bench.project.show(path)}{absent}. Use the job tool to wait for changes."
-    )
+    shown = "the project folder" if path == bench.project.root else bench.project.show(path)
+    told = f"Job {job.id} is watching {shown}{absent}. Use the job tool to wait for changes."
     return Result(told, summary=f"job {job.id} is running")

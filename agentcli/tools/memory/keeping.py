@@ -78,11 +78,29 @@ def _save(memories: Memories, new: Memory) -> Result:
     saved, old = memories.save(new)
     text = facts.one_line(saved)
     if old is None or old.forgotten:
-        return Result(f"Remembered as {saved.id}: {text}", summary=f"saved as {saved.id}: {text}")
+        told, summary = f"Remembered as {saved.id}: {text}", f"saved as {saved.id}: {text}"
+        if near := _near(memories, saved):
+            told += (
+                f"\n{near.id} is much like it: {facts.one_line(near)}\nIf that is out of date, call "
+                f'forget(id="{near.id}"). Next time, remember with id="{near.id}" replaces it.'
+            )
+            summary = f"saved as {saved.id}, beside the similar {near.id}: {text}"
+        return Result(told, summary=summary)
     if old.text == saved.text:
         return Result(f"Already remembered as {saved.id}: {text}", summary=f"already saved as {saved.id}")
     undo = f"/memory restore {saved.id} brings back: {facts.one_line(old)}"
     return Result(f"Updated {saved.id}: {text}", summary=f"{saved.id} is now: {text} ({undo})")
+
+
+def _near(memories: Memories, new: Memory) -> Memory | None:
+    """Another fact that shares at least half of their words, and so may be contradicted."""
+    own = keywords.stems(new.text)
+    for other in memories.some(list(memories.matching(new.text))[:_SUGGESTED]):
+        stems = keywords.stems(other.text)
+        is_fact = "handoff" not in (new.kind, other.kind)
+        if is_fact and other.number != new.number and 2 * len(own & stems) >= len(own | stems):
+            return other
+    return None
 
 
 def _forget(memories: Memories, memory: Memory) -> Result:

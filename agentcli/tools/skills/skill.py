@@ -12,6 +12,8 @@ FILE = "SKILL.md"
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 NAME_RULE = "up to 64 letters, digits, - and _"
 TOO_LARGE = f"it is over {front_matter.MAX_BYTES // 1000} kB; move some of it to files beside it"
+# A skill can reach the model with no /NAME, so its text holds words that make sense until a task replaces them.
+ARGUMENTS, TASK = "$ARGUMENTS", "(what the user's message asks for)"
 _MAX_DESCRIPTION = 1024
 _MAX_TRIGGERS = 100
 # Thai, Chinese and Japanese put no space between words, so their letters never make a word longer.
@@ -45,7 +47,7 @@ def parse(content: str, file: Path) -> Skill:
     return Skill(
         name,
         _line(fields.get("description")) or _line(body.partition("\n")[0].lstrip("# ")),
-        secrets.mask(body),
+        secrets.mask(body).replace(ARGUMENTS, TASK),
         file,
         _triggers(fields.get("triggers")),
         fields.get("disable-model-invocation") is not True,

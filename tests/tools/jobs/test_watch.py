@@ -72,3 +72,8 @@ async def test_what_cannot_be_watched_is_refused(chat, use, folder, path, why):
     (folder / "private").mkdir()
     assert why in (await use("watch", path=path)).text
     assert not chat.session.shell.jobs.all
+
+
+async def test_the_project_is_named_and_a_wait_gives_its_own_length(use):
+    assert "is watching the project folder. " in (await use("watch", path=".")).text
+    assert "after a wait of 1 s (" in (await use("job", action="wait", timeout=1)).text

@@ -84,3 +84,15 @@ async def test_a_secret_is_not_stored_even_behind_hidden_characters(chat, use):
 
 async def test_the_group_is_cheap_to_declare(chat):
     assert cost(chat.session.toolbox.tools("memory")) <= 450
+
+
+async def test_a_near_fact_is_named_a_word_searches_and_a_rewind_says_that_it_stays(chat, use):
+    await use("remember", text="The staging server is on port 8443.")
+    told = (await use("remember", text="The staging server is on port 9443.")).text
+    assert "m1 is much like it" in told and 'id="m1" replaces it' in told
+    assert "\n" not in (await use("remember", text="The server logs to syslog.")).text
+    found = (await chat.say("/memory staging")).answer
+    assert "8443" in found and "syslog" not in found
+    assert (
+        "Memories, skills and tools made or changed since then stay" in (await chat.say("/rewind 3")).answer
+    )

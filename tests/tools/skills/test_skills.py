@@ -171,3 +171,14 @@ async def test_a_bad_skill_is_not_saved(chat, server, own):
     chat.settings["guards"] = False
     told = await results(chat, server, *(call("save_skill", name=name, content=text) for name, text in bad))
     assert not any(result.ok for result in told) and not chat.asked and not own.exists()
+
+
+async def test_a_skill_is_rewound_as_typed_and_never_shows_its_placeholder(chat, server, own):
+    write(own, {"ship/SKILL.md": DEPLOY})
+    server.script("Done.", "Done.")
+    await chat.say("/ship now")
+    assert (await chat.say("/rewind 1")).draft == "/ship now"
+    await chat.say("Please deploy")
+    assert "Run ship.sh (what the user's message asks for)." in request(server)
+    assert "$ARGUMENTS" not in (await results(chat, server, call("load_skill", name="ship")))[0].text
+    assert "$ARGUMENTS" in (await chat.say("/skills ship")).answer
