@@ -165,4 +165,8 @@ def _check_subject(call: Call, tool: Tool) -> None:
 
 
 def _failure(message: str) -> Result:
-    return Result(f"Error: {message}", ok=False, summary=message.partition("\n")[0])
+    summary = message.partition("\n")[0]
+    if summary.endswith(":"):  # it leads in to lines that only the model gets
+        sentences, stop, _ = summary.rpartition(". ")
+        summary = f"{sentences}." if stop else summary.removesuffix(":")
+    return Result(f"Error: {message}", ok=False, summary=summary)

@@ -13,7 +13,6 @@ from agentcli.terminal.repl.transcript import Transcript
         ("run_code", Result("a\nb", summary="2 lines"), ["● run_code  2 lines", "a", "b"]),
         ("git", Result("[main 1] x\n 1 file", summary="[main 1] x"), ["● git  [main 1] x", "1 file"]),
         ("check", Result("Error: 1 failed\nt.py:1", False, "1 failed"), ["✗ check  1 failed", "t.py:1"]),
-        ("load_skill", Result("Error: …\n- a", False, "no such. Load one:"), ["✗ load_skill  no such."]),
     ],
 )
 def test_a_call_shows_what_its_program_printed_once(name, result, shown):

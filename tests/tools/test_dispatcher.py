@@ -78,3 +78,10 @@ async def test_a_change_accepted_without_a_snapshot_is_named_by_a_later_rewind(c
     chat.session.config.folders.snapshots.unlink()
     outcome = await chat.say("/rewind 1")
     assert outcome.exit_code == 1 and "no snapshot could be saved" in f"{outcome.answer}{outcome.error}"
+
+
+def test_the_line_of_a_failure_does_not_lead_in_to_what_is_not_shown(cli, server, folder):
+    (folder / "a.txt").write_text("same\nsame\n")
+    server.script(call("edit_file", path="a.txt", old_text="sane", new_text="x"), "Done.")
+    shown = cli("-p", "Go", "--yes").err
+    assert ":\n" in server.last_message() and "edit_file" in shown and ":\n" not in shown

@@ -29,16 +29,8 @@ def call_line(call: Call, result: Result, width: int) -> Text:
     mark = ("● ", "green") if result.ok else ("✗ ", "red")
     title = plain(wording.call(call, call.subject, max(width * 2 // 3, 20)))
     title.stylize("bold", 0, len(call.name))
-    summary = one_line(_complete(result), max(width - len(title) - 5, 0 if result.ok else 200))
+    summary = one_line(result.summary, max(width - len(title) - 5, 0 if result.ok else 200))
     return Text.assemble(mark, title, (f"  {summary}", "dim" if result.ok else "red"), overflow="fold")
-
-
-def _complete(result: Result) -> str:
-    """An error's first line may end by leading in to lines that only the model gets."""
-    if result.ok or not result.summary.endswith(":"):
-        return result.summary
-    sentences, stop, _ = result.summary.rpartition(". ")
-    return f"{sentences}." if stop else result.summary.removesuffix(":")
 
 
 def diff(text: str, limit: int | None = None, *, headers: bool = True) -> RenderableType:
