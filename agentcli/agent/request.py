@@ -3,7 +3,7 @@
 import re
 
 _POLITE = re.compile(
-    r"^(?:\W|please|pls|kindly|hey|hi|ok(?:ay)?|now|also|then|just|quick(?:ly| one| question)?"
+    r"^(?:\W|please|pls|kindly|hey|hi|ok(?:ay)?|and|now|also|then|just|quick(?:ly| one| question)?"
     r"|(?:can|could|would|will) (?:you|u)(?: mind)?|i(?:'d| would) like (?:you )?to|i (?:want|need) (?:you )?to"
     r"|we (?:need|have|want) to|let'?s|go ahead and)+",
     re.IGNORECASE,

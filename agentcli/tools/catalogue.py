@@ -128,6 +128,6 @@ BUILT_IN = (
         delegate="agents",
         list_models="agents",
     ),
-    _built_in("desktop", "", r"\b(?:clipboard|notify me|notification)\b", desktop="desktop"),
+    _built_in("desktop", "", r"\b(?:clipboard|desktop|notify me|notification)\b", desktop="desktop"),
     _built_in("plan", "", enter_plan="plan", present_plan="plan"),
 )

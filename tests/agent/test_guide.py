@@ -238,3 +238,18 @@ async def test_a_memory_reaches_the_question_that_it_bears_on(weak, server, orch
     server.script("8443.")
     await weak.say("What is the staging port?")
     assert "8443" in server.last_message()
+
+
+async def test_left_to_itself_it_cannot_change_a_file_that_nothing_singles_out(weak, server, folder):
+    write(folder, {"a.txt": "The harbour opens at six.\n", "b.txt": "The harbour opens at ten.\n"})
+    server.script(
+        step("read_file", path="a.txt"), step("write_file", path="a.txt"), step("answer", text="Which?")
+    )
+    assert not (await weak.say("Our harbour opens later these days")).files_changed
+    assert all("edit_file" not in json.dumps(request["response_format"]) for request in server.requests)
+
+
+async def test_a_command_that_is_wanted_in_the_background_becomes_a_job(weak, server):
+    server.script(step("run_command", command="sleep 60"), step("answer", text="Started."))
+    await weak.say("Start `sleep 60` in the background")
+    assert len(weak.session.shell.jobs.running) == 1

@@ -95,7 +95,11 @@ class Guide:
             or session.toolbox.is_off("read_file")
         ):
             return []
-        errands = planning.plan(self._leads(), session.project)
+        errands = planning.plan(leads := self._leads(), session.project)
+        if request.asks(leads.request) and self._tools_called_for() and not leads.mentions:
+            errands = [
+                errand for errand in errands if not isinstance(errand, Create)
+            ]  # it would invent the facts
         return errands if session.policy.mode != "plan" or errands == [Tell()] else []
 
     def choices(self, tools: Sequence[ToolSpec]) -> Choices | None:
@@ -115,23 +119,14 @@ class Guide:
         paths = leads.paths
         if len(paths) <= _MAX_PATHS:
             choices["read_file"] = {"path": [path for path in paths if path not in self._read()]}
-        if (editable := self._editable(leads)) is not None:
-            choices["edit_file"] = {"path": editable}
+        choices["edit_file"] = {"path": self._editable(leads)}
         if "manage_file" in choices and leads.mentions:
             choices["manage_file"] = {"path": sorted(planning.targets(leads, self._session.project))}
         return {action: values for action, values in choices.items() if all(values.values())}
 
-    def _editable(self, leads: Leads) -> list[str] | None:
-        """The existing files that the model may choose to change; None for any."""
-        written = self._written()
-        if leads.mentions:
-            return sorted(planning.targets(leads, self._session.project) - written)
-        if written or planning.only_makes_a_file(leads):
-            return []  # the request points to one file at most, and a weak model would go on to spoil the next
-        likeliest = (path for path, score in leads.ranked[:_MAX_PATHS] if score * 1.5 > leads.ranked[0][1])
-        return sorted({*likeliest, *self._read()}) or (
-            leads.paths if len(leads.paths) <= _MAX_PATHS else None
-        )
+    def _editable(self, leads: Leads) -> list[str]:
+        """The existing files that the model may choose to change. Left to guess, it spoils the wrong one."""
+        return sorted(planning.targets(leads, self._session.project) - self._written())
 
     def _written(self) -> set[str]:
         return {path for _, result in self._done for path in result.changed}
@@ -145,6 +140,12 @@ class Guide:
         return replace(reply, message=replace(reply.message, calls=tuple(calls)))
 
     async def _complete(self, call: Call) -> Call:
+        if (
+            call.name == "run_command"
+            and "in the background" in self._message.text.lower()
+            and not self._done
+        ):
+            return replace(call, arguments=call.arguments | {"background": True})  # a step has no options
         if call.name not in ("write_file", "edit_file") or set(call.arguments) != {"path"}:
             return call
         path, writer = str(call.arguments["path"]), self._writer()
@@ -230,7 +231,8 @@ class Guide:
         loaded = (
             group for group in toolbox.called_for(self._message.text) if group in self._session.view.groups
         )
-        return {tool.name for group in loaded for tool in toolbox.tools(group)}
+        names = {tool.name for group in loaded for tool in toolbox.tools(group)}
+        return names | {"run_command"} if "job" in names else names  # which starts a job
 
     def _evidence(self, writer: Writer, paths: Sequence[str]) -> str:
         outputs = (

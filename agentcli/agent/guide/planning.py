@@ -44,7 +44,7 @@ def plan(leads: Leads, project: Project) -> list[Errand]:
 
 
 def targets(leads: Leads, project: Project) -> set[str]:
-    """Of the files that a request names, those that it may want changed."""
+    """The files that a request may want changed: of those that it names, or else the one that it clearly means."""
     only_looks = phrases.ONLY_USES.match(leads.request) and not request.wants_change(leads.request)
     return set() if only_looks or only_makes_a_file(leads) else _Planner(leads, project).targets()
 
@@ -96,6 +96,8 @@ class _Planner:
             yield Tell()
 
     def targets(self) -> set[str]:
+        if not self.leads.mentions:
+            return set(self._found())
         new = self._new_names()
         return {mention.path for mention in self.left if not self._is_source(mention, new)}
 

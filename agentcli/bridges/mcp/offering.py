@@ -32,7 +32,7 @@ _TOOLS_BY_HINTS = {
     Hints(): "watch",
     Hints(destructive=True): (
         "write_file edit_file manage_file apply_patch edit_lines replace_in_files symbols convert "
-        "remember forget save_skill define_tool"
+        "remember forget save_skill"
     ),
     _ANYTHING: "run_command job git github check run_code packages browser desktop",
 }
