@@ -77,10 +77,10 @@ def run(options, agent, task, config):
         ran = process.capture(command, cwd=root, env=variables, timeout=options.timeout)
         if bridge.fault:
             raise ServerError(f"The server failed ({bridge.fault}). That run is not counted.")
-        if not bridge.requests:
-            raise AgentError(f"{agent.label} sent no request: {(ran.output + ran.errors)[-800:]}")
-        answer = agent.answer(setting, ran.output)
         left = folder.read(root, task.start)
+        if not bridge.requests and all(left.get(name) == data for name, data in task.start.items()):
+            raise AgentError(f"{agent.label} did not start work: {(ran.output + ran.errors)[-800:]}")
+        answer = agent.answer(setting, ran.output)
     after = {name: data for name, data in left.items() if not name.startswith(".aider")}  # its own caches
     verdict = asyncio.run(judge(task, after, answer, partial(sandbox_at, config=config)))
     scores = {"passed": verdict.passed, "damaged": bool(verdict.damage), "timed_out": ran.timed_out}
