@@ -233,11 +233,13 @@ async def test_a_triggered_skill_reaches_the_request_for_a_files_text(weak, serv
     assert "Use set -eu." in server.sent()
 
 
-async def test_a_memory_reaches_the_question_that_it_bears_on(weak, server, orchard):
+@pytest.mark.parametrize("files", [FILES, {}], ids=["with files that match", "with none"])
+async def test_a_memory_reaches_the_question_that_it_bears_on(weak, server, folder, files):
+    write(folder, files)
     await weak.say("/memory add The staging port is 8443.")
     server.script("8443.")
     await weak.say("What is the staging port?")
-    assert "8443" in server.last_message()
+    assert "8443" in server.last_message() and "response_format" not in server.requests[0]
 
 
 async def test_left_to_itself_it_cannot_change_a_file_that_nothing_singles_out(weak, server, folder):
@@ -253,3 +255,19 @@ async def test_a_command_that_is_wanted_in_the_background_becomes_a_job(weak, se
     server.script(step("run_command", command="sleep 60"), step("answer", text="Started."))
     await weak.say("Start `sleep 60` in the background")
     assert len(weak.session.shell.jobs.running) == 1
+
+
+async def test_a_request_for_another_tool_edits_no_file_that_shares_its_words(weak, server, folder):
+    write(folder, {"sums.txt": "17 and 25\n"})
+    server.script(step("calculate", expression="17+25"), step("answer", text="42."))
+    assert not (await weak.say("Use calculate to add 17 and 25")).files_changed
+    offered = json.dumps(server.requests[0]["response_format"])
+    assert "calculate" in offered and "edit_file" not in offered and "decimal" not in offered
+
+
+async def test_a_question_about_a_document_is_answered_from_its_text(weak, server, folder):
+    cell = {"cell_type": "markdown", "source": "The tide turns at nine.", "metadata": {}}
+    write(folder, {"tides.ipynb": json.dumps({"cells": [cell], "nbformat": 4, "metadata": {}})})
+    server.script("At nine.")
+    assert (await weak.say("When does the tide turn, by tides.ipynb?")).answer == "At nine."
+    assert "The tide turns at nine." in server.last_message() and "nbformat" not in server.sent()

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from agentcli import tokens
 from agentcli.agent import remembering, request, skills, verifying
-from agentcli.agent.guide import commands, focus, merging, planning
+from agentcli.agent.guide import commands, focus, merging, phrases, planning
 from agentcli.agent.guide.chasing import Chaser
 from agentcli.agent.guide.errands import (
     Chase,
@@ -41,6 +41,8 @@ _EVIDENCE_FILES = 3
 _ANSWER_TOKENS = 250
 _OUTPUT_TOKENS = 400
 _SKILL_TOKENS = 500
+_DOCUMENT_TOKENS = 1000
+_DOCUMENT = re.compile(r"\.(?:pdf|docx|pptx|ipynb)$", re.IGNORECASE)
 
 
 class Guide:
@@ -96,10 +98,8 @@ class Guide:
         ):
             return []
         errands = planning.plan(leads := self._leads(), session.project)
-        if request.asks(leads.request) and self._tools_called_for() and not leads.mentions:
-            errands = [
-                errand for errand in errands if not isinstance(errand, Create)
-            ]  # it would invent the facts
+        if self._is_for_other_tools(leads):  # a file that shares a word with it is not what it means
+            errands = [errand for errand in errands if not isinstance(errand, Create | Edit | Pick)]
         return errands if session.policy.mode != "plan" or errands == [Tell()] else []
 
     def choices(self, tools: Sequence[ToolSpec]) -> Choices | None:
@@ -108,12 +108,14 @@ class Guide:
             return self._only
         choices: dict[str, Mapping[str, Sequence[str]]] = {tool.name: {} for tool in tools} | {ANSWER: {}}
         leads = self._leads()
+        called_for = self._tools_called_for()
         if (
-            (called_for := self._tools_called_for())
+            called_for
             and not self._done
-            and not request.wants_change(leads.request)
+            and (self._is_for_other_tools(leads) or not request.wants_change(leads.request))
         ):
-            return {name: {} for name in choices if name in called_for}  # left free, it would only talk
+            likely = _named_tools(called_for, leads.request) or called_for
+            return {name: {} for name in choices if name in likely}  # left free, it would only talk
         if request.is_small_talk(leads.request) and not leads.mentions and not called_for:
             return {ANSWER: {}}  # offered tools, it would use one
         paths = leads.paths
@@ -126,6 +128,8 @@ class Guide:
 
     def _editable(self, leads: Leads) -> list[str]:
         """The existing files that the model may choose to change. Left to guess, it spoils the wrong one."""
+        if self._is_for_other_tools(leads):
+            return []
         return sorted(planning.targets(leads, self._session.project) - self._written())
 
     def _written(self) -> set[str]:
@@ -196,12 +200,15 @@ class Guide:
         self._chaser = chaser if call else None
         return call
 
-    async def _tell(self, writer: Writer) -> Reply | None:
+    async def _tell(self, writer: Writer) -> Call | Reply | None:
         """From the evidence alone, in plain text. A question about the chat itself goes to the chat."""
         if self._done and self._done[-1][1].ok and self._done[-1][1].summary == "1 line":
             return None  # the closing words quote that line, which the model would only retell
         leads, earlier = writer.leads, len(self._session.view.said) > 1
         named = list(dict.fromkeys(mention.path for mention in leads.mentions))
+        if not self._done and self._errands is not None and len(named) == 1 and _DOCUMENT.search(named[0]):
+            self._errands.appendleft(Tell())  # again, once it has been read
+            return Call("read_file", {"path": named[0]})
         if not self._done and self._needs_other_tools(leads, named):
             self._leading = False
             return None
@@ -210,7 +217,7 @@ class Guide:
             found = []
         evidence = self._evidence(writer, [] if self._done else (named or found)[:_EVIDENCE_FILES])
         self._leading = False
-        if not evidence:
+        if not (evidence or self._memories):
             self._only = {ANSWER: {}} if earlier else None
             return None
         question = UserMessage(f"{evidence}{self._guidance}{leads.request}")
@@ -218,6 +225,10 @@ class Guide:
         return await self._model.reply(
             Prompt(system, [question], max_tokens=_ANSWER_TOKENS, aside=True), self._channel
         )
+
+    def _is_for_other_tools(self, leads: Leads) -> bool:
+        wording = request.asks(leads.request) or phrases.USES.match(leads.request)
+        return bool(wording and self._tools_called_for()) and not leads.mentions
 
     def _needs_other_tools(self, leads: Leads, named: list[str]) -> bool:
         """It calls for a group, and not for a few small files that can simply be shown."""
@@ -240,7 +251,12 @@ class Guide:
             for call, result in self._done
             if call.name == "run_command" and result.summary != "no output"
         )
-        return "".join([*map(writer.shown, paths), *outputs])
+        documents = (
+            f"{tokens.head(result.text, _DOCUMENT_TOKENS)}\n\n"
+            for call, result in self._done
+            if call.name == "read_file" and _DOCUMENT.search(call.subject)
+        )
+        return "".join([*map(writer.shown, paths), *documents, *outputs])
 
     def _closing(self) -> Reply:
         """Told by code, since these models report work that they did not do."""
@@ -261,11 +277,14 @@ class Guide:
         return Reply(AssistantMessage(text))
 
     @cached_property
+    def _memories(self) -> str:
+        return remembering.bearing_on(self._session, self._message.text)
+
+    @cached_property
     def _guidance(self) -> str:
         """A side request sees nothing of the chat, so the memories and skills must come with it."""
         text = skills.applying(self._session, self._message, _SKILL_TOKENS)
-        memories = remembering.bearing_on(self._session, self._message.text)
-        return memories + (f"Follow these instructions:\n{text}\n\n" if text else "")
+        return self._memories + (f"Follow these instructions:\n{text}\n\n" if text else "")
 
     def _leads(self) -> Leads:
         return Leads(self._message.text, self._session.workbench())  # anew, since files change between steps
@@ -276,6 +295,16 @@ class Guide:
         # "Now make it 5" means nothing alone.
         background = f" (This follows on from: {earlier[0]})" if earlier and not leads.mentions else ""
         return Writer(self._model, leads, self._channel, leads.request + background, self._guidance)
+
+
+def _named_tools(tools: set[str], text: str) -> set[str]:
+    """Of an MCP server's tools, those whose every word the request has, as "get the sum" has get-sum's."""
+    said = set(re.findall(r"[a-z0-9]+", text.lower()))
+    return {
+        name
+        for name in tools
+        if "__" in name and set(re.findall(r"[a-z0-9]+", name.lower().partition("__")[2])) <= said
+    }
 
 
 def _as_it_stands(errand: Run | Move | Delete | Rename, project: Project) -> Call:

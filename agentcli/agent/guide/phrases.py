@@ -29,6 +29,7 @@ ONLY_ASKS = re.compile(r"\W*(?:wh\w+|how|is|are|was|does|did|has|explain|tell|sh
 ONLY_USES = re.compile(
     r"\W*(?:please )?(?:apply|check|verify|validate|review|compare|inspect|open|print)\b", re.I
 )
+USES = re.compile(r"\W*(?:please )?(?:use|using|with|ask|call)\b", re.IGNORECASE)
 TESTS_FAIL = re.compile(r"\b(?:fail\w*|broke\w*|red|throws?|crash\w*|errors?|pass(?:es|ing)?|green)\b", re.I)
 GOES_INTO = re.compile(r"\b(?:into|to|in|as)(?: (?:a|the|new|file))* [`\"']?$", re.IGNORECASE)
 REPOINTS = re.compile(r"\b(?:change|update|set|replace|point|rename|switch|link|should)\b", re.IGNORECASE)

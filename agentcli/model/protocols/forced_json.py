@@ -28,6 +28,8 @@ _STEP_TOKENS = 600
 _WRITTEN_LATER = {"content", "old_text", "new_text"}
 _BEYOND_THEM = {"todo", "load_tools", "apply_patch", "edit_lines", "replace_in_files"}
 _NEED_NO_OPTIONS = {"read_file", "write_file", "edit_file", "grep", "list_files", "run_command"}
+_CARRY_THE_WORK = {"query", "question", "code", "names"}
+_GO_WITH_AN_ACTION = {"path", "to", "name", "new_name", "target", "text"}
 _OWN_ACTION = "do"  # stands for a tool's own parameter `action`, since that key names the tool
 _PLAINER = {"write_file": "Create a new file.", "edit_file": "Change an existing file."}
 _ANSWER_SPEC = ToolSpec(
@@ -100,12 +102,13 @@ class ForcedJson(CallProtocol):
 
 
 def _parameters(tool: ToolSpec) -> Json:
-    known = tool.parameters["properties"]
+    """These models fill any option that they are shown with nonsense, so they get only those that carry the work."""
+    known, wanted = tool.parameters["properties"], set(tool.parameters.get("required", ()))
     if tool.name in _NEED_NO_OPTIONS:
-        return {
-            name: known[name] for name in tool.parameters.get("required", ()) if name not in _WRITTEN_LATER
-        }
-    return {_key(name): schema for name, schema in known.items()}
+        wanted -= _WRITTEN_LATER
+    else:
+        wanted |= _CARRY_THE_WORK | (_GO_WITH_AN_ACTION if "action" in known else set())
+    return {_key(name): schema for name, schema in known.items() if name in wanted}
 
 
 def _key(parameter: str) -> str:
