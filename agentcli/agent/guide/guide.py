@@ -1,14 +1,14 @@
-"""Taking the steps that code can see, and narrowing those that the model must choose."""
+"""Taking the steps that code can see, and filling in those that the model chose."""
 
 import re
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from agentcli import tokens
-from agentcli.agent import remembering, request, skills, verifying
-from agentcli.agent.guide import commands, focus, merging, phrases, planning
+from agentcli.agent import remembering, skills, verifying
+from agentcli.agent.guide import commands, focus, merging, planning
 from agentcli.agent.guide.chasing import Chaser
 from agentcli.agent.guide.errands import (
     Chase,
@@ -24,6 +24,7 @@ from agentcli.agent.guide.errands import (
     Substitute,
     Tell,
 )
+from agentcli.agent.guide.narrowing import Choices, Narrower
 from agentcli.agent.guide.writing import Writer
 from agentcli.agent.leads import Leads, whole
 from agentcli.agent.session import Session
@@ -35,8 +36,6 @@ from agentcli.model.prompt import Prompt, Reply
 from agentcli.model.protocols.forced_json import ANSWER
 from agentcli.workspace.project import Project
 
-Choices = Mapping[str, Mapping[str, Sequence[str]]]
-_MAX_PATHS = 200  # a longer list makes the grammar slow
 _EVIDENCE_FILES = 3
 _ANSWER_TOKENS = 250
 _OUTPUT_TOKENS = 400
@@ -56,6 +55,7 @@ class Guide:
         self._channel = channel
         self._active = session.config.settings.guards
         self._done: list[tuple[Call, Result]] = []
+        self._narrower = Narrower(session, message, self._done)
         self._errands: deque[Errand] | None = None
         self._leading = False
         self._chaser: Chaser | None = None
@@ -98,45 +98,12 @@ class Guide:
         ):
             return []
         errands = planning.plan(leads := self._leads(), session.project)
-        if self._is_for_other_tools(leads):  # a file that shares a word with it is not what it means
+        if self._narrower.is_for_other_tools(leads):
             errands = [errand for errand in errands if not isinstance(errand, Create | Edit | Pick)]
         return errands if session.policy.mode != "plan" or errands == [Tell()] else []
 
     def choices(self, tools: Sequence[ToolSpec]) -> Choices | None:
-        """Only real files can be named, and what was just done cannot be done again."""
-        if self._only or not self._active:
-            return self._only
-        choices: dict[str, Mapping[str, Sequence[str]]] = {tool.name: {} for tool in tools} | {ANSWER: {}}
-        leads = self._leads()
-        called_for = self._tools_called_for()
-        if (
-            called_for
-            and not self._done
-            and (self._is_for_other_tools(leads) or not request.wants_change(leads.request))
-        ):
-            likely = _named_tools(called_for, leads.request) or called_for
-            return {name: {} for name in choices if name in likely}  # left free, it would only talk
-        if request.is_small_talk(leads.request) and not leads.mentions and not called_for:
-            return {ANSWER: {}}  # offered tools, it would use one
-        paths = leads.paths
-        if len(paths) <= _MAX_PATHS:
-            choices["read_file"] = {"path": [path for path in paths if path not in self._read()]}
-        choices["edit_file"] = {"path": self._editable(leads)}
-        if "manage_file" in choices and leads.mentions:
-            choices["manage_file"] = {"path": sorted(planning.targets(leads, self._session.project))}
-        return {action: values for action, values in choices.items() if all(values.values())}
-
-    def _editable(self, leads: Leads) -> list[str]:
-        """The existing files that the model may choose to change. Left to guess, it spoils the wrong one."""
-        if self._is_for_other_tools(leads):
-            return []
-        return sorted(planning.targets(leads, self._session.project) - self._written())
-
-    def _written(self) -> set[str]:
-        return {path for _, result in self._done for path in result.changed}
-
-    def _read(self) -> set[str]:
-        return {path for _, result in self._done for path in result.seen} | self._message.seen.keys()
+        return self._only if self._only or not self._active else self._narrower.choices(tools, self._leads())
 
     async def complete(self, reply: Reply) -> Reply:
         """Fill in a step that names a file to write and does not say what goes into it."""
@@ -153,12 +120,18 @@ class Guide:
         if call.name not in ("write_file", "edit_file") or set(call.arguments) != {"path"}:
             return call
         path, writer = str(call.arguments["path"]), self._writer()
-        sources = sorted(self._read() - {path, *self._written()})[:_EVIDENCE_FILES] if self._active else []
+        sources = (
+            sorted(self._narrower.read() - {path, *self._narrower.written()})[:_EVIDENCE_FILES]
+            if self._active
+            else []
+        )
         try:
             if not (file := self._session.project.resolve(path)).exists():
                 return await writer.create(path, self._evidence(writer, sources))
             # No schema can keep a new file's name from being an old one's.
-            editable = self._editable(writer.leads) if self._active and call.name == "write_file" else None
+            editable = (
+                self._narrower.editable(writer.leads) if self._active and call.name == "write_file" else None
+            )
             if editable is not None and self._session.project.show(file) not in editable:
                 raise ToolError(f"{path} exists, and is not to be changed. Name a new file, or answer.")
             return await writer.edit(path, self._evidence(writer, sources))
@@ -226,24 +199,12 @@ class Guide:
             Prompt(system, [question], max_tokens=_ANSWER_TOKENS, aside=True), self._channel
         )
 
-    def _is_for_other_tools(self, leads: Leads) -> bool:
-        wording = request.asks(leads.request) or phrases.USES.match(leads.request)
-        return bool(wording and self._tools_called_for()) and not leads.mentions
-
     def _needs_other_tools(self, leads: Leads, named: list[str]) -> bool:
         """It calls for a group, and not for a few small files that can simply be shown."""
         shown_whole = named and all(
             focus.is_small(leads.text(path) or "") and leads.text(path) for path in named
         )
-        return bool(self._tools_called_for()) and not shown_whole
-
-    def _tools_called_for(self) -> set[str]:
-        toolbox = self._session.toolbox
-        loaded = (
-            group for group in toolbox.called_for(self._message.text) if group in self._session.view.groups
-        )
-        names = {tool.name for group in loaded for tool in toolbox.tools(group)}
-        return names | {"run_command"} if "job" in names else names  # which starts a job
+        return bool(self._narrower.tools_called_for()) and not shown_whole
 
     def _evidence(self, writer: Writer, paths: Sequence[str]) -> str:
         outputs = (
@@ -254,7 +215,7 @@ class Guide:
         documents = (
             f"{tokens.head(result.text, _DOCUMENT_TOKENS)}\n\n"
             for call, result in self._done
-            if call.name == "read_file" and _DOCUMENT.search(call.subject)
+            if call.name == "read_file" and result.ok and _DOCUMENT.search(call.subject)
         )
         return "".join([*map(writer.shown, paths), *documents, *outputs])
 
@@ -295,16 +256,6 @@ class Guide:
         # "Now make it 5" means nothing alone.
         background = f" (This follows on from: {earlier[0]})" if earlier and not leads.mentions else ""
         return Writer(self._model, leads, self._channel, leads.request + background, self._guidance)
-
-
-def _named_tools(tools: set[str], text: str) -> set[str]:
-    """Of an MCP server's tools, those whose every word the request has, as "get the sum" has get-sum's."""
-    said = set(re.findall(r"[a-z0-9]+", text.lower()))
-    return {
-        name
-        for name in tools
-        if "__" in name and set(re.findall(r"[a-z0-9]+", name.lower().partition("__")[2])) <= said
-    }
 
 
 def _as_it_stands(errand: Run | Move | Delete | Rename, project: Project) -> Call:
