@@ -2,6 +2,7 @@
 
 import secrets
 import string
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -146,7 +147,7 @@ Message = UserMessage | AssistantMessage | ToolMessage | Note
 class Compacted:
     """From here on the model sees `messages` in place of all that came before."""
 
-    messages: tuple[Message, ...]
+    messages: Sequence[Message]
     summary: str | None = None  # None when hiding old output was enough
     unloaded: tuple[str, ...] = ()  # groups that are no longer declared
 

@@ -60,13 +60,17 @@ class View:
         """This view brought up to date, or a new one if the branch is no longer the one it followed."""
         follows = self._folded <= len(branch) and (not self._folded or branch[self._folded - 1] is self._last)
         view = self if follows else View()
-        for entry in branch[view._folded :]:
-            view._add(entry.item)
+        new = branch[view._folded :]
+        latest = next((entry for entry in reversed(new) if isinstance(entry.item, Compacted)), None)
+        hidden = latest is not None  # what the model no longer sees is only kept track of
+        for entry in new:
+            hidden = hidden and entry is not latest
+            view._add(entry.item, hidden)
             view._last = entry
         view._folded = len(branch)
         return view
 
-    def _add(self, item: Item) -> None:
+    def _add(self, item: Item, hidden: bool) -> None:
         match item:
             case Opening():
                 self.opening = item
@@ -75,11 +79,14 @@ class View:
                 self.groups.append(group)
             case Compacted():
                 self._start_again(item)
+                for message in () if hidden else item.messages:
+                    self._show(message)
             case Rewound():
                 pass
             case _:
                 self._keep_track(item)
-                self._show(item)
+                if not hidden:
+                    self._show(item)
 
     def _start_again(self, compacted: Compacted) -> None:
         """The model no longer knows what it can no longer see."""
@@ -87,8 +94,6 @@ class View:
         self.instructions = dict(self.opening.instructions) if self.opening else {}
         self.summary = self.summary if compacted.summary is None else compacted.summary
         self.groups = [group for group in self.groups if group not in compacted.unloaded]
-        for message in compacted.messages:
-            self._show(message)
 
     def _show(self, message: Message) -> None:
         self.messages.append(message)

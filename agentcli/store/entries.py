@@ -5,9 +5,9 @@ A field of the wrong type is read as if it were missing, so it costs the entry o
 
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import MISSING, fields, is_dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from agentcli import json_values
@@ -50,6 +50,28 @@ class Entry(NamedTuple):
     item: Item
 
 
+class _Unread(Sequence[Message]):
+    """A compaction's messages, built on first use. Only the latest is needed, and all are half of a long log."""
+
+    def __init__(self, records: list[Any]) -> None:
+        self._records = records
+
+    @cached_property
+    def _messages(self) -> tuple[Message, ...]:
+        return tuple(item for item in map(_item, self._records) if isinstance(item, Message))
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._messages[index]
+
+    def __len__(self) -> int:
+        return len(self._messages)
+
+    def __eq__(self, other: object) -> bool:
+        return other == self._messages
+
+    __hash__ = None  # type: ignore[assignment]
+
+
 def encode(entry: Entry) -> Json:
     head = {"id": entry.id, "parent": entry.parent, "time": entry.time}
     return head | _plain(entry.item)  # type: ignore[no-any-return]
@@ -66,7 +88,7 @@ def decode(record: Json) -> Entry | None:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | _Unread):
         return [_plain(part) for part in value]
     if not is_dataclass(value):
         return value
@@ -126,10 +148,8 @@ def _calls(value: Any) -> tuple[Call, ...] | None:
     return tuple({call.id: call for record in value if (call := _build(Call, record))}.values())
 
 
-def _messages(value: Any) -> tuple[Message, ...] | None:
-    if not isinstance(value, list):
-        return None
-    return tuple(item for item in map(_item, value) if isinstance(item, Message))
+def _messages(value: Any) -> Sequence[Message] | None:
+    return _Unread(value) if isinstance(value, list) else None
 
 
 def _call_id(value: Any) -> str:
@@ -157,7 +177,7 @@ _BY_ANNOTATION: dict[Any, _Reader] = {
     dict[str, str]: _named_texts,
     Json: _arguments,
     tuple[Call, ...]: _calls,
-    tuple[Message, ...]: _messages,
+    Sequence[Message]: _messages,
     Result: partial(_build, Result),
     Usage | None: partial(_build, Usage),
 }

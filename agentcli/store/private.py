@@ -12,7 +12,7 @@ from pathlib import Path
 from agentcli.errors import AgentError
 from agentcli.messages import Json
 
-_DECODE = json.JSONDecoder().raw_decode  # `loads` takes half as long again on short lines
+_READ_BYTES = 1 << 18
 
 
 def make_folder(path: Path) -> Path:
@@ -66,15 +66,24 @@ def _blaming(path: Path) -> Iterator[None]:
 
 def read_lines(path: Path) -> Iterator[Json]:
     """The records of a JSON Lines file, passing over any line that was torn."""
-    with path.open("rb") as file:
+    from pydantic_core import from_json  # three times as fast as `json`, and stricter
+
+    with path.open("rb", buffering=_READ_BYTES) as file:
         for line in file:
             try:
-                # An editor may have put a BOM before it, and a power cut NULs.
-                record = _DECODE(line.decode("utf-8", "replace").lstrip("\ufeff\0 \t"))[0]
-            except (ValueError, RecursionError):
-                continue
+                record = from_json(line, cache_strings="keys")
+            except ValueError:
+                record = _salvaged(line)
             if isinstance(record, dict):
                 yield record
+
+
+def _salvaged(line: bytes) -> object:
+    """It may hold half a surrogate pair, or have a BOM from an editor or NULs from a power cut before it."""
+    try:
+        return json.JSONDecoder().raw_decode(line.decode("utf-8", "replace").lstrip("\ufeff\0 \t"))[0]
+    except (ValueError, RecursionError):
+        return None
 
 
 def check_format(record: Json, newest: int, path: Path) -> None:
