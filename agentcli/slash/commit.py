@@ -16,7 +16,8 @@ from agentcli.policy.intents import Deed
 from agentcli.slash import commit_message, drafting, templates
 from agentcli.slash.changes import withheld
 from agentcli.slash.commit_message import Style
-from agentcli.slash.phrasing import PLANNING, listed
+from agentcli.slash.phrasing import PLANNING
+from agentcli.wording import some_of
 from agentcli.workspace.git import committing
 from agentcli.workspace.git.patches import Patch
 from agentcli.workspace.git.repository import Repository
@@ -66,7 +67,7 @@ def _propose(session: Session) -> _Proposal:
     repository = Repository(session.project.root)
     if conflicts := repository.conflicts():
         raise AgentError(
-            f"There are conflicts in {listed(conflicts)}. Resolve them and `git add` them first."
+            f"There are conflicts in {some_of(conflicts)}. Resolve them and `git add` them first."
         )
     operation, staged = repository.operation(), repository.changes(staged=True)
     patches = staged if staged or operation else repository.changes()
@@ -81,7 +82,7 @@ def _propose(session: Session) -> _Proposal:
 
 
 def _heed_suspects(proposal: _Proposal, turn: Turn, *, leave_out: bool) -> _Proposal:
-    names, suspects = listed(proposal.suspects, 20), set(proposal.suspects)
+    names, suspects = some_of(proposal.suspects, 20), set(proposal.suspects)
     if not leave_out:
         turn.emit(Notice(f"There may be a secret in {names}. Check before you commit.", "warning"))
         return proposal
@@ -131,7 +132,7 @@ async def _commit(proposal: _Proposal, call: Call, answer: Answer, channel: Chan
     # Writing and approving take a while, and only what was approved may go in.
     now = await asyncio.to_thread(repository.changes, staged=proposal.staged)
     if stale := sorted(patch.path for patch in set(chosen) - set(now)):
-        raise AgentError(f"Nothing was committed: {listed(stale)} changed meanwhile. Run /commit again.")
+        raise AgentError(f"Nothing was committed: {some_of(stale)} changed meanwhile. Run /commit again.")
     paths = [path for patch in chosen for path in patch.paths]
     others = [path for patch in set(now) - set(chosen) for path in patch.paths]
     finished = await committing.commit(
@@ -148,5 +149,5 @@ async def _commit(proposal: _Proposal, call: Call, answer: Answer, channel: Chan
     commit, subject = repository.head()[:7], "".join(repository.subjects(1)) if chosen else ""
     subject = message.partition("\n")[0] if proposal.operation else subject  # a hook may have changed it
     return Result(
-        f"Committed {commit}: {subject}\n{listed([patch.path for patch in chosen])}", summary=commit
+        f"Committed {commit}: {subject}\n{some_of([patch.path for patch in chosen])}", summary=commit
     )

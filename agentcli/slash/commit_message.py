@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from agentcli import tokens
 from agentcli.policy import secrets
 from agentcli.slash import drafting
-from agentcli.slash.phrasing import listed
+from agentcli.wording import some_of
 from agentcli.workspace.git.patches import Patch
 
 _WIDTH = 72
@@ -67,7 +67,7 @@ def facts(patches: list[Patch], readable: list[Patch], style: Style, room: int) 
     """Every file gets a share of the room; the short ones leave what they do not use to the long ones."""
     examples = "\n".join(subject[:_LONGEST_SUBJECT] for subject in style.subjects[:_EXAMPLES])
     parts = [f"Follow the style of these earlier commits, not their content:\n{examples}"] if examples else []
-    parts.append("Files: " + listed([f"{patch.path} ({patch.kind})" for patch in patches], 40))
+    parts.append("Files: " + some_of([f"{patch.path} ({patch.kind})" for patch in patches], 40))
     heading = tokens.head(secrets.mask("\n\n".join(parts)), room // 2)
     room -= tokens.estimate(heading)
     chosen = sorted(readable[: max(room // 60, 1)], key=lambda patch: len(patch.text))
@@ -110,7 +110,7 @@ def from_facts(patches: list[Patch], hint: str, style: Style) -> str:
     kinds = {patch.kind for patch in patches}
     verb = _VERBS[kinds.pop() if len(kinds) == 1 else "changed"]
     names = list(dict.fromkeys(PurePosixPath(patch.path).name for patch in patches))
-    return style.applied(hint or f"{verb} {listed(names, 3)}")
+    return style.applied(hint or f"{verb} {some_of(names, 3)}")
 
 
 def _unquoted(text: str) -> str:

@@ -13,7 +13,7 @@ from agentcli.policy import secrets
 from agentcli.slash import drafting, findings, templates
 from agentcli.slash.changes import Selection, withheld
 from agentcli.slash.findings import SEVERITIES, SEVERITY_OF, UNRATED, Finding, Reading
-from agentcli.slash.phrasing import listed
+from agentcli.wording import some_of
 from agentcli.workspace.git.patches import Line, Patch
 
 MAX_PARTS = 100
@@ -61,7 +61,7 @@ async def _ask(session: Session, patches: list[Patch], turn: Turn) -> Reading:
     parts = await asyncio.to_thread(_parts, patches, writer.room(instructions))
     whole = Reading()
     for number, part in enumerate(parts, 1):
-        names = listed([patch.path for patch in part.patches], 3)
+        names = some_of([patch.path for patch in part.patches], 3)
         if len(parts) > 1:
             turn.emit(Notice(f"Reviewing part {number} of {len(parts)}: {names}"))
         draft = await writer.write(f"{part.text}{instructions}", turn)
@@ -136,7 +136,7 @@ def _report(reading: Reading, skipped: dict[str, str]) -> str:
     if reading.unclear:
         sections.append("From the model, but not tied to a line of the diff:\n" + "\n".join(reading.unclear))
     if skipped:
-        sections.append("Not reviewed: " + listed([f"{path} ({why})" for path, why in skipped.items()]))
+        sections.append("Not reviewed: " + some_of([f"{path} ({why})" for path, why in skipped.items()]))
     return "\n\n".join(sections)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from agentcli.messages import Item, ToolMessage
-from agentcli.slash.phrasing import listed
+from agentcli.wording import some_of
 from agentcli.workspace.snapshots import timeline
 from agentcli.workspace.snapshots.journal import Step
 from agentcli.workspace.snapshots.plan import Plan
@@ -63,7 +63,7 @@ def kept_elsewhere(items: Sequence[Item]) -> list[str]:
 
 
 def some(paths: Sequence[str], most: int) -> str:
-    return listed([_name(path) for path in paths], most)
+    return some_of([_name(path) for path in paths], most)
 
 
 def title(text: str) -> str:

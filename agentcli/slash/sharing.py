@@ -9,7 +9,7 @@ from agentcli.events import Status
 from agentcli.messages import AssistantMessage, Item, ToolMessage, UserMessage
 from agentcli.slash.command import command
 from agentcli.slash.host import Host
-from agentcli.slash.phrasing import fenced
+from agentcli.wording import fenced
 from agentcli.workspace import changes
 from agentcli.workspace.desktop import clipboard
 

@@ -1,7 +1,7 @@
 """What the results of many tools share: counts, lists, and entries that fit a share of the window."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from agentcli import tokens
 
@@ -33,9 +33,3 @@ def counted(count: int, one: str, many: str = "") -> str:
 
 def count_lines(count: int) -> str:
     return "1 line" if count == 1 else f"{count} lines"
-
-
-def some_of(names: Sequence[str], most: int, hint: str = "") -> str:
-    """The first names, and how many more there are. `hint` says how to get those."""
-    more = f" and {len(names) - most:,} more{hint}" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

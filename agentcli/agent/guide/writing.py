@@ -15,6 +15,7 @@ from agentcli.events import Channel
 from agentcli.messages import AssistantMessage, Call, Message, UserMessage
 from agentcli.model.client import Model
 from agentcli.model.prompt import Prompt
+from agentcli.wording import fenced
 from agentcli.workspace.editing import placeholders
 from agentcli.workspace.parsing import syntax
 
@@ -136,5 +137,4 @@ def _is_sound(path: str, old: str, new: str) -> bool:
 
 def _fenced(path: str, text: str) -> str:
     suffix = PurePosixPath(path).suffix
-    fence = "````" if "```" in text else "```"
-    return f"{fence}{_LANGUAGES.get(suffix, suffix.lstrip('.'))}\n{text}\n{fence}"
+    return fenced(text, _LANGUAGES.get(suffix, suffix.lstrip(".")))

@@ -9,7 +9,7 @@ from acp import schema
 
 from agentcli.events import Syntax, Task
 from agentcli.messages import AssistantMessage, Call, Item, Result, ToolMessage, UserMessage
-from agentcli.slash.phrasing import fenced
+from agentcli.wording import fenced
 
 Update = Any  # the SDK spells the union out at each use
 Kind = Literal["read", "edit", "search", "execute", "think", "fetch", "switch_mode", "other"]

@@ -8,8 +8,9 @@ from agentcli import tokens
 from agentcli.errors import ToolError
 from agentcli.messages import Result
 from agentcli.tools.fitting import save
-from agentcli.tools.wording import counted, first_that_fit, printable, some_of
+from agentcli.tools.wording import counted, first_that_fit, printable
 from agentcli.tools.workbench import Workbench
+from agentcli.wording import some_of
 from agentcli.workspace.reading.text import clipped
 from agentcli.workspace.symbols.definitions import Definition, defined_in
 from agentcli.workspace.symbols.finding import MAX_CANDIDATES, parts_of

@@ -12,8 +12,9 @@ from agentcli.tools.editing import changed_lines, check_size
 from agentcli.tools.files.matches import Matches
 from agentcli.tools.files.reporting import reported
 from agentcli.tools.tool import tool
-from agentcli.tools.wording import counted, printable, some_of
+from agentcli.tools.wording import counted, printable
 from agentcli.tools.workbench import Workbench
+from agentcli.wording import some_of
 from agentcli.workspace.changes import FileChange, check_writable
 from agentcli.workspace.editing.document import Document, Splice
 from agentcli.workspace.editing.draft import MAX_BYTES, MAX_ENTRIES

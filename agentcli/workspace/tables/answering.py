@@ -7,6 +7,7 @@ from pathlib import Path
 
 from agentcli import tokens
 from agentcli.errors import ToolError
+from agentcli.wording import some_of
 from agentcli.workspace.tables import cautions, databases, json_paths, paging
 from agentcli.workspace.tables.delimited import plain
 from agentcli.workspace.tables.formats import format_of
@@ -14,7 +15,7 @@ from agentcli.workspace.tables.json_files import JsonFile
 from agentcli.workspace.tables.question import Answer, Question
 from agentcli.workspace.tables.schema import Table
 from agentcli.workspace.tables.sql import Reader, with_file_as_table, without_text
-from agentcli.workspace.tables.wording import as_typed, count, identifier, listed
+from agentcli.workspace.tables.wording import as_typed, count, identifier
 
 _SQL = re.compile(
     r"\s*(?:select|with|pragma|explain|values|insert|update|delete|drop|create|alter)[\s(*]", re.IGNORECASE
@@ -76,7 +77,7 @@ def _fitted_notes(notes: list[str], room: int) -> list[str]:
 
 def _shape(reader: Reader, tables: list[Table], question: Question) -> Answer:
     """Paged by line, since a database may have hundreds of tables and a table hundreds of columns."""
-    lines = [f"Tables: {listed([as_typed(table.name) for table in tables])}"] * (
+    lines = [f"Tables: {some_of([as_typed(table.name) for table in tables], 40)}"] * (
         len(tables) > _SAMPLED_TABLES
     )
     for table in tables:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agentcli.errors import ToolError
+from agentcli.wording import some_of
 from agentcli.workspace.reading.text import clipped
 from agentcli.workspace.tables import paging
 from agentcli.workspace.tables.json_files import JsonFile, compact, lists_in
 from agentcli.workspace.tables.question import Answer, Question
-from agentcli.workspace.tables.wording import as_typed, listed
+from agentcli.workspace.tables.wording import as_typed
 
 _TYPES = {dict: "object", list: "list", str: "text", int: "number", float: "number", bool: "boolean"}
 _MOST_KEYS = 60  # of the objects at one path; with more they are a map, and their keys are data
@@ -67,7 +68,10 @@ def outline(file: JsonFile, question: Question) -> Answer:
         root.add(value := file.value())
         tables = list(lists_in(value))
     lines = list(root.lines())
-    above = [*_noted(file), f"Query with JSONPath, or with SQL FROM {listed(list(map(as_typed, tables)))}."]
+    above = [
+        *_noted(file),
+        f"Query with JSONPath, or with SQL FROM {some_of(list(map(as_typed, tables)), 40)}.",
+    ]
     above.append("path, type, (count), first value:")
     return paging.page(question, "path", above, lines[question.offset - 1 :][: paging.MOST_ROWS], len(lines))
 

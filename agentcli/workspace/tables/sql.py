@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from agentcli.errors import ToolError
+from agentcli.wording import some_of
 from agentcli.workspace.tables.schema import Table
-from agentcli.workspace.tables.wording import as_typed, identifier, listed
+from agentcli.workspace.tables.wording import as_typed, identifier
 
 _LITERAL = re.compile(
     r"""'(?>[^']|'')*+'|"(?>[^"]|"")*+"|`(?>[^`]|``)*+`|\[[^\]]*\]|--[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL
@@ -196,4 +197,4 @@ def _in_order(wanted: str, names: list[str]) -> str:
 
     ranked = sorted(names, key=lambda name: -fuzz.ratio(wanted.rpartition(".")[2].lower(), name.lower()))
     left_out = set(ranked[_LISTED_NAMES:])
-    return listed([as_typed(name) for name in sorted(names, key=left_out.__contains__)], _LISTED_NAMES)
+    return some_of([as_typed(name) for name in sorted(names, key=left_out.__contains__)], _LISTED_NAMES)

@@ -23,10 +23,6 @@ def quoted_row(cells: Iterable[object]) -> str:
     return quoted(", ".join(str(cell) for cell in cells if cell != ""))
 
 
-def listed(names: list[str], most: int = 40) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 

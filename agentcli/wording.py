@@ -1,0 +1,16 @@
+"""Turns of phrase that several rooms need."""
+
+import re
+from collections.abc import Sequence
+
+
+def some_of(names: Sequence[str], most: int = 8, hint: str = "") -> str:
+    """The first names, and how many more there are. `hint` says how to get those."""
+    more = f" and {len(names) - most:,} more{hint}" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def fenced(body: str, language: str) -> str:
+    """A Markdown code block that nothing in it can close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", body)), default=0))
+    return f"{fence}{language}\n{body}\n{fence}"
