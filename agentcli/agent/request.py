@@ -36,6 +36,7 @@ _PLACE = re.compile(  # "In app.py change …", with no comma
     r"^(?:in|inside|within) (?!wh)(?:the )?(?:file )?\S+ (?:(?:file|function|class|method) )?(?:please )?",
     re.I,
 )
+_OBJECT = re.compile(r" (?:(?:the|an?|all|every|this|that)\b|[\"'`])", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[.!?:;,](?:\s+|$)|\n+|\s[-–—]\s|\s(?:and then|and|then|so)\s")
 _FORBIDS = re.compile(
     r"\b(?:don'?t|do not|without|no need to) (?:chang|edit|modif|touch|fix)\w* any", re.IGNORECASE
@@ -59,9 +60,14 @@ def clauses(text: str) -> list[str]:
 def wants_change(text: str) -> bool:
     if _FORBIDS.search(text[:_READ]):
         return False
-    return any(_CHANGES.match(_PLACE.sub("", clause)) for clause in clauses(text)) or (
-        bool(_OUGHT.search(text[:_READ])) and not asks(text)
-    )
+    parts = clauses(text)
+    if any(map(_CHANGES.match, parts)):
+        return True
+    # After a place, the verb may be a function's name: "In app.py update crashes. Why?"
+    verbs = [verb for part in parts if (verb := _CHANGES.match(_PLACE.sub("", part)))]
+    if any(_OBJECT.match(verb.string, verb.end()) for verb in verbs):
+        return True
+    return bool(verbs or _OUGHT.search(text[:_READ])) and not asks(text)
 
 
 def asks(text: str) -> bool:

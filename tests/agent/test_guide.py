@@ -63,6 +63,22 @@ def orchard(folder):
             'In main.py change the greeting "Welcome aboard" to "Hello there"',
             [Substitute("app/main.py", "Welcome aboard", "Hello there")],
         ),
+        ('In main.py change the colour of "Welcome aboard" to "red"', [Edit("app/main.py")]),
+        ('Add a docstring to main.py, but do not change "Welcome aboard" to "Hi"', [Edit("app/main.py")]),
+        ("Add a docstring to server.py, and don't take it from 8000 to 81", [Edit("app/server.py")]),
+        (
+            "server.py does not start. Change the port from 8000 to 81",
+            [Substitute("app/server.py", "8000", "81")],
+        ),
+        (
+            "In server.py change the port from 8000 to 81 and add a HOST",
+            [Substitute("app/server.py", "8000", "81"), Edit("app/server.py", (), "add a HOST")],
+        ),
+        ("In server.py update is called twice. Why?", [Tell()]),
+        ("In server.py update the port and tell me why", [Edit("app/server.py")]),
+        ("Run main.py (make sure it works)", [Run("python3 app/main.py")]),
+        ("Make the tests pass (go easy on the refactoring)", [Chase(None)]),
+        ("Make the tests pass (python3 -m unittest all_of_them)", [Chase("python3 -m unittest all_of_them")]),
         ('change "PORT" to "any" in server.py', [Edit("app/server.py")]),
         ("change 'PORT' from 8000 to 81 in server.py", [Substitute("app/server.py", "8000", "81")]),
         (
@@ -114,7 +130,7 @@ def orchard(folder):
 )
 def test_a_request_is_read_as_errands_or_left_to_the_model(orchard, text, errands):
     project = Project(orchard)
-    assert plan(Leads(text, Workbench(project)), project) == errands
+    assert plan(Leads(text, Workbench(project)), project, ["python3"]) == errands
 
 
 @pytest.fixture
@@ -133,6 +149,15 @@ async def test_a_rewrite_keeps_the_lines_that_the_request_is_not_about(weak, ser
     outcome = await weak.say("Set the port to 81 in app.ini")
     assert (folder / "app.ini").read_bytes() == b"; keep me\r\nhost = here\r\nport = 81\r\nname = orchard\r\n"
     assert outcome.answer == "Edited app.ini." and "+port = 81" in weak.asked[0].body
+
+
+async def test_a_script_is_run_by_the_projects_own_python(weak, server, orchard):
+    (orchard / "venv/bin").mkdir(parents=True)
+    (orchard / "venv/bin/python").write_text("#!/bin/sh\necho its own\n")
+    (orchard / "venv/bin/python").chmod(0o755)
+    server.fallback = "It ran."
+    await weak.say("run app/main.py")
+    assert weak.asked[0].body == "venv/bin/python app/main.py"
 
 
 async def test_of_a_large_file_only_the_function_is_shown_and_changed(weak, server, folder):

@@ -1,10 +1,9 @@
 """The command that a request spells out, or that runs a script which it names."""
 
 import re
-import shutil
-from pathlib import Path, PurePosixPath
+from collections.abc import Sequence
+from pathlib import PurePosixPath
 
-from agentcli.workspace.project import Project
 from agentcli.workspace.projects import checks
 
 _PROGRAMS = (
@@ -28,25 +27,19 @@ _INTERPRETERS = {".js": "node", ".mjs": "node", ".sh": "bash", ".rb": "ruby", ".
 
 
 def spelled_out(text: str) -> str | None:
-    if quoted := _QUOTED.search(text):
-        return quoted[1].strip()
+    for quoted in _QUOTED.finditer(text):
+        if quoted[0][0] != "(" or _SPELLED.match(quoted[1]):  # not "(make sure it works)"
+            return quoted[1].strip()
     return match[0] if (match := _SPELLED.search(text)) else None
 
 
-def for_script(project: Project, path: str, following: str) -> str | None:
+def for_script(python: Sequence[str], path: str, following: str) -> str | None:
     """How to run a file, with any arguments that follow its name in the request."""
     suffix = PurePosixPath(path).suffix
-    program = _python(project.root) if suffix == ".py" else _INTERPRETERS.get(suffix)
+    program = python if suffix == ".py" else _INTERPRETERS.get(suffix, "").split()
     arguments = re.sub('[`"]', "", match[1]).split() if (match := _WITH_ARGUMENTS.match(following)) else []
-    return checks.chained([(program, _operand(path), *arguments)]) if program else None
+    return checks.chained([(*program, _operand(path), *arguments)]) if program else None
 
 
 def _operand(path: str) -> str:
     return f"./{path}" if path.startswith("-") else path
-
-
-def _python(root: Path) -> str:
-    own = next(
-        (path for path in (".venv/bin/python", ".venv/Scripts/python.exe") if (root / path).exists()), None
-    )
-    return own or ("python3" if shutil.which("python3") else "python")

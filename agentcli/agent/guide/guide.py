@@ -35,6 +35,7 @@ from agentcli.messages import AssistantMessage, Call, Result, ToolSpec, UserMess
 from agentcli.model.client import Model
 from agentcli.model.prompt import Prompt, Reply
 from agentcli.model.protocols.forced_json import ANSWER
+from agentcli.workspace.projects import interpreter
 
 _EVIDENCE_FILES = 3
 _ANSWER_TOKENS = 250
@@ -90,7 +91,11 @@ class Guide:
         has_material = self._message.images or self._message.piped
         if not self._active or has_material or session.toolbox.is_off("read_file"):
             return []
-        errands = planner.plan(leads := self._leads(), session.project)
+        try:
+            python = interpreter.command(session.project.root, session.config.settings.python)
+        except ToolError:
+            python = (session.config.settings.python or "python3",)  # the shell will say that it is missing
+        errands = planner.plan(leads := self._leads(), session.project, python)
         if self._narrower.is_for_other_tools(leads):
             errands = [errand for errand in errands if not isinstance(errand, Create | Edit | Pick)]
         return errands if session.policy.mode != "plan" or errands == [Tell()] else []

@@ -56,7 +56,9 @@ IT = re.compile(
     re.IGNORECASE,
 )
 LISTS = re.compile(r"\b(?:add|list|mention|remove|delete|drop) $", re.IGNORECASE)
-NEXT_CHANGE = re.compile(r",? (?:and|then) (?:also )?(?=(?:add|append|change|set|fix|remove|delete|drop)\b)")
+NEXT_CHANGE = re.compile(
+    r"(?:,? (?:and|then) (?:also )?|[.;] (?:[Aa]lso|[Tt]hen),? )(?=(?:add|append|change|set|fix|remove|delete|drop)\b)"
+)
 STRIKES = re.compile(
     r"\b(?:remove|delete|drop|take out|get rid of) (?:(?!all|every|from|of|in)\S+ ){0,4}"
     r"(?:line|bullet|row|entry|item|setting|import|comment)\b",
@@ -80,9 +82,13 @@ _VALUE = r"""(?:"([^"\n]+)"|`([^`\n]+)`|'([^'\n]+)'|([^\s"`']*[^\s"`'.,;:?!]))""
 SUBSTITUTIONS = (
     re.compile(rf"\bfrom {_VALUE} to {_VALUE}", re.I),
     re.compile(rf"\breplace {_VALUE} (?:with|by) {_VALUE}", re.I),
-    # Only a phrase: one word in quotes may be a key, whose value is meant.
-    re.compile(rf"""\bchange (?:\w+ ){{0,3}}(?="[^"\s]+ ){_VALUE} to (?="){_VALUE}""", re.I),
+    # Only a phrase: one word in quotes may be a key, whose value is meant. So it is in "the colour of".
+    re.compile(
+        rf"""\bchange (?:(?!(?:of|for|on|in|at|under) )\w+ ){{0,3}}(?="[^"\s]+ ){_VALUE} to (?="){_VALUE}""",
+        re.IGNORECASE,
+    ),
 )
+NEGATED = re.compile(r"(?:\b(?:not|never|without|dont)|n['’]t)\b(?:(?![.,;:] |\n| but ).)*$", re.IGNORECASE)
 _NAME = r"`?([A-Za-z_]\w*)(?:\(\))?`?"
 RENAMES = re.compile(
     rf"\brename (?:(?:the|function|method|variable|class|constant|macro|helper) )*{_NAME}"

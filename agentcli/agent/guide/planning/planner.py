@@ -1,6 +1,7 @@
 """Putting a request's errands together, in order."""
 
 import re
+from collections.abc import Sequence
 
 from agentcli.agent import request
 from agentcli.agent.guide import phrases
@@ -13,7 +14,7 @@ from agentcli.workspace.project import Project
 _LONGEST = 600  # characters
 
 
-def plan(leads: Leads, project: Project) -> list[Errand]:
+def plan(leads: Leads, project: Project, python: Sequence[str]) -> list[Errand]:
     """Empty when the request is not understood, and the model must find its own way."""
     text = leads.request
     if "\n\n" in text or len(text) > _LONGEST:
@@ -23,9 +24,8 @@ def plan(leads: Leads, project: Project) -> list[Errand]:
     if phrases.FORBIDS_AN_ACT.search(text) and not request.asks(text):
         return []
     names = Names(leads)
-    return [
-        errand for errand in _errands(names, project) if getattr(errand, "path", None) not in names.spared
-    ]
+    errands = _errands(names, project, python)
+    return [errand for errand in errands if getattr(errand, "path", None) not in names.spared]
 
 
 def targets(leads: Leads) -> set[str]:
@@ -40,10 +40,10 @@ def targets(leads: Leads) -> set[str]:
     return {mention.path for mention in names.unclaimed if not names.is_source(mention, new)}
 
 
-def _errands(names: Names, project: Project) -> list[Errand]:
-    if whole_request := runs.chase(names.leads, project) or runs.saved_output(names, project):
+def _errands(names: Names, project: Project, python: Sequence[str]) -> list[Errand]:
+    if whole_request := runs.chase(names.leads, project, python) or runs.saved_output(names, python):
         return [whole_request]
-    run, run_at = runs.asked_for(names, project)
+    run, run_at = runs.asked_for(names, python)
     errands = _changes(names, has_run=run is not None)
     answers = request.asks(names.text) and (run or not (errands or only_makes_a_file(names.leads)))
     if run:

@@ -1,5 +1,7 @@
 """Errands that run something: a command, a script, or the tests until they pass."""
 
+from collections.abc import Sequence
+
 from agentcli.agent import request
 from agentcli.agent.guide import commands, phrases
 from agentcli.agent.guide.errands import Chase, Run
@@ -11,7 +13,7 @@ from agentcli.workspace.project import Project
 from agentcli.workspace.projects import checks
 
 
-def chase(leads: Leads, project: Project) -> Chase | None:
+def chase(leads: Leads, project: Project, python: Sequence[str]) -> Chase | None:
     """A test that is said to fail is the evidence, not the file to change."""
     text = leads.request
     tests = [mention.path for mention in leads.mentions if IS_TEST.search(mention.path)]
@@ -21,20 +23,20 @@ def chase(leads: Leads, project: Project) -> Chase | None:
     if command := commands.spelled_out(text):
         return Chase(command)
     has_runner = checks.find(project.root).get("test")
-    return Chase(None if has_runner else _first_script(project, tests))
+    return Chase(None if has_runner else _first_script(python, tests))
 
 
-def saved_output(names: Names, project: Project) -> Run | None:
+def saved_output(names: Names, python: Sequence[str]) -> Run | None:
     """What a program prints is for the program to write; the model would invent it."""
     new = names.new()
     if len(new) != 1 or not phrases.SAVES_OUTPUT.search(names.text):
         return None
-    scripts = (commands.for_script(project, m.path, names.after(m)) for m in names.unclaimed)
+    scripts = (commands.for_script(python, m.path, names.after(m)) for m in names.unclaimed)
     command = commands.spelled_out(names.text) or next(filter(None, scripts), None)
     return Run(f"{command} > {new[0]}") if command else None
 
 
-def asked_for(names: Names, project: Project) -> tuple[Run | None, int]:
+def asked_for(names: Names, python: Sequence[str]) -> tuple[Run | None, int]:
     """What is to be run, and where in the request that is asked for."""
     text = names.text
     clause = next((clause for clause in request.clauses(text) if phrases.RUNS.match(clause)), None)
@@ -48,12 +50,12 @@ def asked_for(names: Names, project: Project) -> tuple[Run | None, int]:
         return Run(command), start
     # A script that is named earlier, as in "fix a.py and run it", is still wanted by another errand.
     for mention in sorted(names.unclaimed, key=lambda mention: mention.start < start):
-        if command := commands.for_script(project, mention.path, names.after(mention)):
+        if command := commands.for_script(python, mention.path, names.after(mention)):
             if mention.start >= start:
                 names.claim(mention)
             return Run(command), start
-    return Run(_first_script(project, unnamed.described(names.leads, clause))) if clause else None, start
+    return Run(_first_script(python, unnamed.described(names.leads, clause))) if clause else None, start
 
 
-def _first_script(project: Project, paths: list[str]) -> str | None:
-    return next(filter(None, (commands.for_script(project, path, "") for path in paths)), None)
+def _first_script(python: Sequence[str], paths: list[str]) -> str | None:
+    return next(filter(None, (commands.for_script(python, path, "") for path in paths)), None)

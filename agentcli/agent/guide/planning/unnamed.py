@@ -51,7 +51,8 @@ def substitution(leads: Leads) -> tuple[str, str] | None:
         # Each value has four groups: three kinds of quotes, and none.
         old, new = (next(filter(None, match.groups()[start : start + 4])) for start in (0, 4))
         alike = old[0].isdigit() == new[0].isdigit()
-        if alike and new.lower() not in ("a", "an", "the") and leads.holding(old):
+        wanted = not phrases.NEGATED.search(leads.request[: match.start()])
+        if alike and wanted and new.lower() not in ("a", "an", "the") and leads.holding(old):
             return old, new
     return None
 

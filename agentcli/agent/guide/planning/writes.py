@@ -46,8 +46,8 @@ def _writes(names: Names) -> list[Errand]:
     if not new and not targets:
         candidates = unnamed.candidates(leads, sources)
         return [Pick(tuple(candidates))] if candidates and not phrases.MAKES.search(names.text + " ") else []
-    if len(targets) == 1 and not new and (parts := _with_strikes(leads, targets[0])):
-        return parts
+    if len(targets) == 1 and not new:
+        return _with_strikes(leads, targets[0]) or _with_the_rest(leads, targets[0], tuple(sources))
     creates: list[Errand] = [Create(name, (*sources, *targets)) for name in new]
     return creates + [_edit(leads, path, (*sources, *new)) for path in targets]
 
@@ -84,6 +84,17 @@ def _with_strikes(leads: Leads, path: str) -> list[Errand]:
     rest = ", and ".join(part for part in parts if part not in strikes)
     found: list[Errand] = [Strike(path, part) for part in strikes]
     return [*found, Edit(path, (), rest)] if strikes and request.wants_change(rest) else found
+
+
+def _with_the_rest(leads: Leads, path: str, sources: tuple[str, ...]) -> list[Errand]:
+    """A swap of two values does only its own part of the request."""
+    first = _edit(leads, path, sources)
+    if not isinstance(first, Substitute):
+        return [first]
+    parts = phrases.NEXT_CHANGE.split(leads.request)
+    others = [part for part in parts if unnamed.substitution(leads.about(part)) != (first.old, first.new)]
+    rest = ", and ".join(others)
+    return [first, Edit(path, sources, rest)] if request.wants_change(rest) else [first]
 
 
 def _edit(leads: Leads, path: str, sources: tuple[str, ...]) -> Errand:
