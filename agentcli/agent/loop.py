@@ -132,17 +132,17 @@ class _Loop:
         reply = reply or await self._reply_that_fits()
         if guide := self.guide():
             reply = await guide.complete(reply)
-        calls = tuple(map(self._vetted, reply.message.calls))
+        calls = self._vetted(reply.message.calls)
         reply = replace(reply, message=replace(reply.message, calls=calls))
         self.turn.steps += 1
         self.chat.append(reply.message)
         return reply
 
-    def _vetted(self, call: Call) -> Call:
+    def _vetted(self, calls: tuple[Call, ...]) -> tuple[Call, ...]:
         settings = self.session.config.settings
         if settings.repairs:
-            call = repaired(call, self.session.toolbox, self.session.project)
-        return self.overwrites.checked(call) if settings.guards else call
+            calls = tuple(repaired(call, self.session.toolbox, self.session.project) for call in calls)
+        return self.overwrites.checked(calls) if settings.guards else calls
 
     async def _reply_that_fits(self) -> Reply:
         overflows = 0

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
+from agentcli.agent import request
 from agentcli.errors import ToolError
 from agentcli.messages import Call
 from agentcli.workspace.project import Project
@@ -11,8 +12,8 @@ from agentcli.workspace.project import Project
 _SMALLEST_BYTES = 1000
 _SHRINKS_BY = 4
 _MEANS_IT = re.compile(
-    r"\b(?:over-?writ|re-?writ|empty|clear|truncat|reset|shorten|simplif|from scratch"
-    r"|replace (?:all|every|the (?:whole|entire|contents)))",
+    r"(?:\w+ly )?(?:over-?write|re-?write|empty|clear(?! up)|truncate|reset|shorten|simplify"
+    r"|replace (?:all|every\w*|the (?:whole|entire|contents)))\b|.*\bfrom scratch",
     re.IGNORECASE,
 )
 
@@ -21,15 +22,20 @@ class Overwrites:
     """For one request. Each file is held back once, so a model that means it can say so."""
 
     def __init__(self, task: str, project: Project) -> None:
-        self._meant = bool(_MEANS_IT.search(task.partition("\n\n")[0]))
+        self._meant = any(map(_MEANS_IT.match, request.clauses(task.partition("\n\n")[0])))
         self._project = project
         self._held_back: set[str] = set()
 
-    def checked(self, call: Call) -> Call:
+    def checked(self, calls: tuple[Call, ...]) -> tuple[Call, ...]:
+        """The calls of one reply. A repeat among them was written before any warning."""
+        warned = frozenset(self._held_back)
+        return tuple(self._checked(call, warned) for call in calls)
+
+    def _checked(self, call: Call, warned: frozenset[str]) -> Call:
         path, content = call.arguments.get("path"), call.arguments.get("content")
         if call.name != "write_file" or call.problem or call.arguments.get("append") or self._meant:
             return call
-        if not (isinstance(path, str) and isinstance(content, str)) or path in self._held_back:
+        if not (isinstance(path, str) and isinstance(content, str)) or path in warned:
             return call
         size = self._size(path)
         if size < _SMALLEST_BYTES or len(content.encode("utf-8", "replace")) * _SHRINKS_BY > size:

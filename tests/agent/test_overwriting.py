@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.scripted import call
+from tests.support.scripted import Say, call
 
 OLD = "".join(f"def f{number}():\n    return {number}\n" for number in range(60))
 READ = call("read_file", path="a.py")
@@ -16,6 +16,16 @@ async def test_a_few_lines_do_not_replace_a_file_unless_the_model_insists(chat, 
     server.script(SHORT, SHORT, "It is a stub now.")
     await chat.say("Only the version should stay")
     assert (folder / "a.py").read_text() == "VERSION = 1\n"
+
+
+@pytest.mark.parametrize(
+    "task", ["Add a --reset option", "Handle empty input", "Add a flag, but do not rewrite the file"]
+)
+async def test_a_word_in_passing_or_a_call_made_twice_is_not_insisting(chat, server, folder, task):
+    (folder / "a.py").write_text(OLD)
+    server.script(READ, Say(calls=SHORT.calls * 2), "I could not.")
+    await chat.say(task)
+    assert (folder / "a.py").read_text() == OLD
 
 
 @pytest.mark.parametrize(
