@@ -2,10 +2,10 @@
 
 import asyncio
 import json
-import tempfile
+import os
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 from agentcli.events import Channel, Notice
 from agentcli.messages import Call, Json, Result
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from agentcli.policy.concerning import Matcher
 
 _OBJECTION_CODE = 2
+_FLOOD_BYTES = 16_000_000
+_LOOK_SECONDS = 0.05
 _KEPT_BYTES = 20_000  # of each stream, from its end
 
 
@@ -124,8 +126,8 @@ class Hooks:
         given = {"event": hook.event, "chat": self._chat_id, "cwd": str(shell.root), **facts}
         with (
             process.scratch_file(json.dumps(given).encode() + b"\n") as stdin,
-            tempfile.TemporaryFile() as out,  # not in memory, which a hook that floods would fill
-            tempfile.TemporaryFile() as err,
+            process.scratch_file() as out,  # on a full disk, a hook would fail before it could object
+            process.scratch_file() as err,
             Keeper() as keeper,
         ):
             variables = shell.original | {COMMAND: hook.command}
@@ -133,16 +135,28 @@ class Hooks:
                 job_argv(shell.program), cwd=shell.root, env=variables, stdin=stdin, stdout=out, stderr=err
             )
             keeper.keep(child)
+            draining = asyncio.create_task(_drain(out, err))
             try:
                 exit_code = await asyncio.wait_for(asyncio.to_thread(child.wait), hook.timeout)
             except TimeoutError:
                 return Finished(-1, timed_out=True)
             finally:
+                draining.cancel()
                 if child.returncode is None:
                     child.kill_tree()
             for stream in (out, err):
                 stream.seek(max(stream.seek(0, 2) - _KEPT_BYTES, 0))
             return Finished(exit_code, out.read(), err.read())
+
+
+async def _drain(*outputs: IO[bytes]) -> None:
+    """Output may be held in memory, so a flood of it is thrown away as it comes."""
+    while True:
+        await asyncio.sleep(_LOOK_SECONDS)
+        for output in outputs:
+            if os.fstat(output.fileno()).st_size > _FLOOD_BYTES:
+                os.ftruncate(output.fileno(), 0)
+                os.lseek(output.fileno(), 0, os.SEEK_SET)
 
 
 def _failure(hook: Hook, finished: Finished) -> str:

@@ -111,3 +111,18 @@ def test_an_answer_that_cannot_be_written_is_an_error(here, server):
     here.first("exec >/dev/full")
     ran = here.run("-p", "Go")
     assert ran.code == 1 and "The output could not be written (No space left on device)" in ran.err
+
+
+def test_a_hook_still_objects_when_the_temporary_folder_is_full(here, mounts, server, folder, home, tmp_path):
+    mounts.small_disk(temporary := tmp_path / "tmp")
+    hook = '[[hooks]]\nevent = "before_tool"\ncommand = "echo not today >&2 && exit 2"\n'
+    write(home, {"config.toml": hook})
+    here.first(f"export TMPDIR={temporary}")
+
+    def once_it_is_full(request):
+        mounts.fill(temporary)
+        return call("run_command", command="touch made")
+
+    server.script(call("read_file", path="nothing"), once_it_is_full, "So be it.")
+    here.run("--yes", "-p", "Go")
+    assert "not today" in server.last_message() and not (folder / "made").exists()

@@ -159,3 +159,10 @@ async def test_a_rule_on_commands_does_not_match_the_fetching_of_a_local_page(ch
     chat.settings["allow"] = [f"fetch_url(127.0.0.1:{server.port})"]
     server.script(call("fetch_url", url=f"{server.url}/v1/models"), "Read.")
     assert (await chat.say("Go")).status is Status.DONE and "acme/coder" in server.last_message()
+
+
+async def test_a_flood_is_dropped_as_it_comes_and_the_objection_after_it_is_heard(chat, server):
+    flood = "head -c 20000000 /dev/zero >&2; while [ -s /dev/stderr ]; do sleep 0.01; done"
+    hooked(chat, {"event": "before_tool", "command": f"{flood}; {OBJECT}", "timeout": 20})
+    server.script(call("run_command", command="true"), "So be it.")
+    assert (await chat.say("Go")).status is Status.REFUSED and "not today" in server.last_message()
