@@ -2,7 +2,6 @@
 
 import json
 import sys
-from contextlib import nullcontext
 from functools import partial
 
 from agentcli.agent import remembering
@@ -10,9 +9,23 @@ from agentcli.agent.turn import Ending, Turn, Work
 from agentcli.events import Outcome, Person, Status
 from agentcli.slash import chats
 from agentcli.slash.host import Host
-from agentcli.terminal import machine_output, signals, tty
+from agentcli.terminal import machine_output, signals, streams, tty
 from agentcli.terminal.progress import ProgressLog
 from agentcli.terminal.safe import visible
+
+
+class _Output:
+    """Standard output. A signal ends a write to it, even one that nobody reads."""
+
+    signalled = 0  # the exit code for that
+
+    def line(self, text: str) -> None:
+        with signals.overheard(self._give_up):
+            print(text, flush=True)
+
+    def _give_up(self, exit_code: int) -> None:
+        self.signalled = exit_code
+        streams.drop_output_if_stuck()
 
 
 async def run(host: Host, work: Work) -> int:
@@ -23,35 +36,40 @@ async def run(host: Host, work: Work) -> int:
     person: Person = (
         tty.Nobody() if settings.no_input or not tty.is_there() else tty.AtTerminal(lambda: log.line(""))
     )
-    outcome = await _see_through(host, work, person, log, stream=settings.output == "stream-json")
+    output = _Output()
+    outcome = await _see_through(
+        host, work, person, log, output if settings.output == "stream-json" else None
+    )
     log.line("Interrupted." if outcome.status is Status.INTERRUPTED else "")
-    # After a signal, a second one must not cut the closing short.
-    with nullcontext() if outcome.status is Status.INTERRUPTED else signals.fatal():
-        if settings.output == "json":
-            print(json.dumps(machine_output.result(outcome)), flush=True)
-        elif settings.output == "text" and outcome.answer:
-            print(visible(outcome.answer.rstrip("\n")), flush=True)
+    if settings.output == "json":
+        output.line(json.dumps(machine_output.result(outcome)))
+    elif settings.output == "text" and outcome.answer:
+        output.line(visible(outcome.answer.rstrip("\n")))
     log.line(f"agentcli: {outcome.error}" if outcome.error else "")
+    if output.signalled:
+        return output.signalled
     if outcome.status is Status.DONE and outcome.steps and remembering.captures(host.session):
-        await _see_through(host, partial(chats.wind_up, host), person, log, stream=False)
+        await _see_through(host, partial(chats.wind_up, host), person, log, None)
         log.line("")
     return outcome.exit_code
 
 
-async def _see_through(host: Host, work: Work, person: Person, log: ProgressLog, *, stream: bool) -> Outcome:
+async def _see_through(
+    host: Host, work: Work, person: Person, log: ProgressLog, stream: _Output | None
+) -> Outcome:
     turn = host.start(work, person)
     turn.limit(host.session.config.settings.timeout)
     try:
         with signals.handled(lambda code: turn.cancel(Ending(Status.INTERRUPTED, exit_code=code))):
-            return await _follow(turn, log, stream=stream)
+            return await _follow(turn, log, stream)
     finally:
         await turn.stop()
 
 
-async def _follow(turn: Turn, log: ProgressLog, *, stream: bool) -> Outcome:
+async def _follow(turn: Turn, log: ProgressLog, stream: _Output | None) -> Outcome:
     async for event in turn:
         if stream:
-            print(json.dumps(machine_output.event(event)), flush=True)
+            stream.line(json.dumps(machine_output.event(event)))
         else:
             log.show(event)
     assert isinstance(event, Outcome)

@@ -9,7 +9,7 @@ from typing import Any
 _ENDINGS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)
 ]
-_Handler = Callable[[int, Any], None] | signal.Handlers
+_Handler = Callable[[int, Any], None]
 
 
 class _Holder:
@@ -30,9 +30,16 @@ def held() -> Iterator[None]:
 
 
 @contextmanager
-def fatal() -> Iterator[None]:
-    """For a write that blocks until someone reads it: no orderly stop could begin meanwhile."""
-    with _installed(signal.SIG_DFL, [number for number in _ENDINGS if number != signal.SIGINT]):
+def overheard(at_once: Callable[[int], None]) -> Iterator[None]:
+    """For a write that may block, and the event loop with it. The signal then goes its usual way."""
+    earlier = {number: signal.getsignal(number) for number in _ENDINGS}
+
+    def handler(number: int, frame: Any) -> None:
+        at_once(128 + number)
+        if callable(usual := earlier[number]):
+            usual(number, frame)
+
+    with _installed(handler, _ENDINGS):
         yield
 
 

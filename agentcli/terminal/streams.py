@@ -47,6 +47,15 @@ def prepare() -> None:
     sys.stderr = _guarded(sys.stderr, essential=False)
 
 
+def drop_output_if_stuck() -> None:
+    """From a signal handler: the write that waits for a reader starts again afterwards, and goes nowhere."""
+    import select
+
+    if sys.platform != "win32" and not select.select([], [sys.stdout], [], 0)[1]:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+
+
 def _open_the_closed() -> None:
     """Or the next file that we open would get that number, and what is printed with it."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):

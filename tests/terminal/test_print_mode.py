@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pexpect
 import pytest
 
 from tests.support.driving import COMMAND, run_process, spawn
+from tests.support.processes import eventually
 from tests.support.scripted import Raw, Say, call
 from tests.support.tiny_model import tiny_model  # noqa: F401
 
@@ -150,9 +152,17 @@ def test_the_real_engine_takes_a_turn_with_the_json_protocol(cli, tiny_model):  
     assert "json" in cli("models", "--embedded", "--model", tiny_model).out.split()
 
 
-def test_sigterm_ends_a_run_whose_answer_nobody_reads(server, folder):
-    server.script(Say(" ".join(f"word{number}" for number in range(40_000)), piece=20_000))
-    with spawn("-p", "Talk", cwd=folder) as child:
-        child.stdout.read(1)
+def unread_bytes(pipe):
+    import fcntl
+    import termios
+
+    return int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder)
+
+
+@pytest.mark.parametrize("output", ["text", "stream-json"])
+def test_sigterm_ends_a_run_whose_answer_nobody_reads(server, folder, output):
+    server.script(Say(" ".join(f"word{number}" for number in range(40_000)), piece=10**6))
+    with spawn("-p", "Talk", "--output", output, cwd=folder) as child:
+        eventually(lambda: unread_bytes(child.stdout) > 10_000)  # of one line, which no pipe can hold
         child.terminate()
-        assert child.wait(30) == -signal.SIGTERM
+        assert child.wait(30) == 143
