@@ -111,9 +111,9 @@ class Meter:
     def record_speed(self, tokens_read: int, seconds: float) -> None:
         if tokens_read >= 64 and seconds > 0:  # fewer measure only the latency
             speed = tokens_read / seconds
-            # A figure ten times as high came from a cache that we did not know of, or from other hardware.
+            # A far higher figure, old or new, came from a cache that we did not know of, or from other hardware.
             known = self.reading_speed if self.reading_speed and self.reading_speed < speed * 10 else speed
-            self.reading_speed = (speed + known) / 2
+            self.reading_speed = (min(speed, known * 3) + known) / 2
 
 
 def shared_start(old: Sequence[object], new: Sequence[object]) -> int:

@@ -12,8 +12,8 @@ def test_text_that_comes_while_the_server_still_reads_is_not_the_first_token():
     assert reception.first_token_at
 
 
-def test_reading_speed_is_averaged_but_an_absurd_one_is_forgotten_at_once():
-    for learned, expected in ((30, 25), (17_000, 20), (None, 20)):
+def test_reading_speed_is_averaged_but_an_absurd_one_counts_for_little():
+    for learned, expected in ((30, 25), (17_000, 20), (None, 20), (1, 2)):
         meter = Meter(learned)
         meter.record_speed(200, 10)
         assert meter.reading_speed == expected

@@ -101,6 +101,7 @@ def test_an_example_is_shown_in_full_and_never_runs(form, frame):
         '{"name": "write_file", "version": "1.0.0"}',
         '{"name": "read_file", "parameters": {"type": "object", "properties": {}}}',
         '{"name": "read_file", "arguments": {"path": "a"}, "result": "text"}',
+        f"I will not run this, but you can. Here is the command:\n```python\n{python('x')}\n```",
         f"The request body:\n```json\n{whole('x')}\n```",
         f"Let me fix it:\n```python\n{python('x')}\nprint(1)\n```",
         "[link](url) and [f(x=1)] are fine.\ngrep(pattern) finds it.",
@@ -316,3 +317,8 @@ def test_plain_prose_compiles_none_of_the_patterns_for_calls():
 )
 def test_a_bare_call_runs_only_if_it_is_offered_as_the_thing_to_do(lead, runs):
     assert receive(f"{lead}\n\n{FORMS['hermes'][1]('x')}").runs == [write("x")] * runs
+
+
+def test_a_call_that_is_handed_over_runs():
+    got = receive(f"The file is missing. Here is the command:\n```python\n{python('x')}\n```")
+    assert got.runs == [write("x")]

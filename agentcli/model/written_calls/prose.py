@@ -30,6 +30,7 @@ _BRIEF = (
     r"($|(?!\w*thing|during|warning|string)\w{2,}ing\b"
     r"|here(['’]s| is) the (full |correct(ed)? )?(tool |function )?(call|edit|fix|command)\W*$)"
 )
+_HERE_IS = r"(?i)\W*here('s|’s| is) the"
 _TAKEN_BACK = (
     r"(?i)\b((this|that|above|it)(['’]s| is| was) (only |just |merely )?"
     r"(an? (example|illustration|sample)|how|what|the format)"
@@ -91,8 +92,9 @@ class Prose:
 
     def introduces_call(self, *, tagged: bool) -> bool:
         """A tagged call counts unless the last sentence says otherwise; a bare one only if it says so."""
-        sentence = _SENTENCE_END.split(self._tail.rstrip())[-1]
-        if re.search(_SHOWING, sentence) and not re.search(_DOING, re.split(_SHOWING, sentence)[-1]):
+        *_, before, sentence = "", *_SENTENCE_END.split(self._tail.rstrip())
+        # "Here is the command:" says nothing itself, and goes on from the sentence before.
+        if _shows(sentence) or (not tagged and re.match(_HERE_IS, sentence) and _shows(before)):
             return False
         if not sentence or re.search(_DOING, sentence):
             return True
@@ -116,6 +118,10 @@ class Prose:
             elif mark[1].startswith(self._fence) and not mark[2].strip():
                 self._fence = ""
         self._line, self._span = "", 0
+
+
+def _shows(sentence: str) -> bool:
+    return bool(re.search(_SHOWING, sentence)) and not re.search(_DOING, re.split(_SHOWING, sentence)[-1])
 
 
 def _announces(sentence: str) -> bool:
