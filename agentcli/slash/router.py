@@ -39,7 +39,8 @@ def commands(host: Host) -> dict[str, SlashCommand]:
 
     found = {one.name: one for one in built_in()}
     for own in (*prompted.own_commands(host.session), *skills.own_commands(host.session)):
-        found.setdefault(own.name, own)
+        if own.name not in _ALIASES:
+            found.setdefault(own.name, own)
     return found
 
 

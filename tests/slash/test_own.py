@@ -84,7 +84,8 @@ async def test_an_edited_file_is_seen_and_built_ins_and_outside_links_are_not(fo
         False,
         True,
     )
-    write(folder, {".claude/commands/x.md": "Another."})
+    write(folder, {".claude/commands/x.md": "Another.", ".claude/commands/quit.md": "Stay."})
+    assert router.parse(chat.app, "/quit")[0].name == "exit"
     assert router.commands(chat.app)["x"].description == "Another."
 
 
