@@ -215,7 +215,7 @@ class Model:
         channel.emit(
             Notice(f"{retrying.describe(fault)}; trying again in {wait:.2g} s.", "warning", retrying=True)
         )
-        channel.emit(Progress("Waiting for the server"))
+        channel.emit(Progress(f"Waiting for {self.server.api.address}"))
         await asyncio.sleep(wait)
 
     async def _learn_window(self, fault: Fault, size: int, channel: Channel) -> None:

@@ -14,7 +14,7 @@ from agentcli.terminal.repl.keys import Keyboard
 from tests.reference import manual
 
 PAGE = "commands.md"
-KEY_NAMES = {Keys.Enter: "Enter", Keys.Escape: "Esc", Keys.BackTab: "Shift+Tab"}
+KEY_NAMES = {Keys.Enter: "Enter", Keys.Escape: "Esc", Keys.BackTab: "Shift+Tab", Keys.Backspace: "Backspace"}
 # The first three are prompt_toolkit's own, and the last is two presses of one binding.
 WITHOUT_A_BINDING = {"Up", "Ctrl+R", "Tab", "Esc Esc"}
 

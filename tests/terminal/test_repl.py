@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.support.driving import git
-from tests.support.scripted import Say, call
+from tests.support.scripted import Raw, Say, call
 from tests.support.terminal import DOWN, ENTER, ESC, SHIFT_TAB, UP, Terminal, ctrl
 
 WRITE = call("write_file", path="a.txt", content="hello\n")
@@ -85,7 +85,9 @@ def test_n_declines_and_tells_the_model_why(start, server, folder):
     server.script(WRITE, "Understood.")
     terminal = start("Write it")
     terminal.see("[n] no")
-    terminal.say("nuse b.txt")
+    terminal.press("n")
+    terminal.see("Tell the model why")
+    terminal.say("use b.txt")
     terminal.see("Understood.")
     assert "use b.txt" in server.last_message() and not (folder / "a.txt").exists()
 
@@ -122,14 +124,68 @@ def test_keys_typed_ahead_never_answer_an_approval(start, server, folder):
     assert not (folder / "a.txt").exists()
 
 
-def test_a_sentence_typed_at_an_approval_goes_to_the_prompt(start, server, folder):
+@pytest.mark.parametrize("sentence", ["actually, yes but wait", "now add a test", "yes, but wait"])
+def test_a_sentence_typed_at_an_approval_goes_to_the_prompt(start, server, folder, sentence):
     server.script(WRITE)
     terminal = start("Write it")
     terminal.see("[y] yes")
-    terminal.press("actually, yes but wait")
-    terminal.see("› actually, yes but wait")
-    terminal.see("[y] yes")
+    terminal.press(sentence)
+    terminal.see(f"[n] no\n\n› {sentence}")
+    terminal.press(ESC)
+    terminal.see("Interrupted.")
     assert not (folder / "a.txt").exists()
+
+
+@pytest.mark.parametrize("word", ["yes", "No", "n"])
+def test_a_word_and_enter_answers_an_approval(start, server, folder, word):
+    server.script(WRITE, "So be it.")
+    terminal = start("Write it")
+    terminal.see("[y] yes")
+    terminal.say(word)
+    terminal.see("So be it.")
+    assert (folder / "a.txt").exists() == (word == "yes") and "said" not in server.last_message()
+
+
+def test_what_is_pasted_and_queued_at_an_approval_is_shown_and_kept(start, server):
+    server.script(Say("Writing.", WRITE.calls, after=(typed := threading.Event())))
+    terminal = start("Write it")
+    terminal.see("Writing.")
+    terminal.say("wait, why?")
+    terminal.see("↳ next")
+    typed.set()
+    terminal.until(lambda: re.search(r"↳ next: wait, why\?\s+\[y\] yes", terminal.text))
+    terminal.paste("line\r" * 30)
+    terminal.see("[n] no\n\n› [Pasted #1: 30 lines]")
+
+
+def test_a_label_goes_whole_with_backspace_and_a_damaged_one_still_stands_for_its_paste(start, server):
+    server.script("Got it.")
+    terminal = start()
+    terminal.paste("gone\r" * 20)
+    terminal.press("\x7f")
+    terminal.paste("kept\r" * 20)
+    terminal.say(ctrl("w") + "what?")
+    terminal.see("Got it.")
+    assert server.last_message().endswith("\n" + "kept\n" * 20 + "what?") and "gone" not in server.sent()
+
+
+def test_a_command_typed_after_a_rewind_is_not_added_to_the_message_that_came_back(start, server, folder):
+    server.script(WRITE, "Written.")
+    terminal = start("--yes", "Write it")
+    terminal.see("Written.")
+    terminal.say("/rewind 1")
+    terminal.see("[y] yes")
+    terminal.press("y")
+    terminal.see("› Write it", 2)
+    terminal.say("/redo")
+    terminal.see("Take the last rewind back?")
+    assert len(server.requests) == 2
+
+
+def test_exit_needs_no_slash(start, server):
+    terminal = start()
+    terminal.say("exit")
+    assert terminal.exit_code() == 0 and server.requests == []
 
 
 def test_esc_stops_a_stream_and_a_command_and_the_chat_goes_on(start, server):
@@ -199,6 +255,13 @@ def test_ctrl_c_clears_then_quits(start):
     terminal.until(lambda: "half a thought" not in terminal.text)
     terminal.press(ctrl("c"))
     assert terminal.exit_code() == 130
+
+
+def test_a_fault_is_told_once_however_many_tries_it_takes(start, server):
+    server.script(Raw(503, "busy"), Raw(503, "busy"), "At last.")
+    terminal = start("Hi")
+    terminal.see("At last.")
+    assert terminal.text.count("trying again") == 1 and len(server.requests) == 3
 
 
 def test_a_terminating_signal_ends_a_running_command_too(start, server):

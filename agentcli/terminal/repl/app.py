@@ -92,7 +92,7 @@ class Repl:
             self._transcript.user(text)
             self._transcript.print(blocks.error(str(error)))
             return
-        if parsed and parsed[0].name == "exit":
+        if text.strip() in ("exit", "quit") or (parsed and parsed[0].name == "exit"):
             self.quit(0)
         elif self._main and parsed and parsed[0].any_time:
             self._transcript.user(text)
@@ -241,15 +241,18 @@ class Repl:
 
     def _live(self) -> list[str]:
         paint, width = self._transcript.paint, self._transcript.width()
+        queued = [
+            line
+            for text in [*(self._main.steering if self._main else ()), *self._waiting]
+            for line in paint(plain(one_line(f"↳ next: {text}", width), "dim"))
+        ]
         if self._questions.shown is not None:
-            return ["", *(line for row in self._questions.shown for line in paint(row)), ""]
+            return [*queued, "", *(line for row in self._questions.shown for line in paint(row)), ""]
         lines = [line for watcher in self._turns.values() for line in watcher.live()]
         tasks = self._host.session.view.tasks
         if any(task.state != "done" for task in tasks):
             lines += ["", *paint(blocks.tasks(tasks, min(max(self._screen.height() // 5 - 1, 1), 6)))]
-        for text in [*(self._main.steering if self._main else ()), *self._waiting]:
-            lines += paint(plain(one_line(f"↳ next: {text}", width), "dim"))
-        return [*lines, ""]
+        return [*lines, *queued, ""]
 
     def _status(self) -> list[str]:
         hint = "expanded (Ctrl+O)" if self._transcript.expanded else ""

@@ -15,7 +15,7 @@ from agentcli.terminal import editor
 from agentcli.workspace.reading.text import decode, plain_line_ends
 
 _FOLD_LINES, _FOLD_CHARACTERS = 8, 1000
-_FOLDED = re.compile(r"\[Pasted #\d+: [\d,]+ \w+\]")
+_FOLDED = re.compile(r"\[Pasted #(\d+)(?::[\d, ]*\w*\]?)?")  # a label, or what an edit left of its start
 
 
 class Composer:
@@ -28,18 +28,32 @@ class Composer:
         )
         self.buffer.on_text_changed += self._note_typing
         self.last_typed = 0.0
-        self._pastes: dict[str, str] = {}
+        self._pastes: dict[str, tuple[str, str]] = {}  # number -> label, text
+        self._put_back = ""
 
     @property
     def text(self) -> str:
-        return _FOLDED.sub(lambda label: self._pastes.get(label[0], label[0]), self.buffer.text)
+        return _FOLDED.sub(self._unfolded, self.buffer.text)
+
+    @property
+    def is_as_put_back(self) -> bool:
+        """The user has not touched what was put back, and may not have noticed it."""
+        return bool(self._put_back) and self.buffer.document.text_before_cursor == self._put_back
 
     def paste(self, text: str) -> None:
         self.buffer.insert_text(self._folded(plain_line_ends(text)))
 
     def put_back(self, text: str) -> None:
         """In front of whatever is being typed, so that neither is lost."""
-        self.buffer.document = Document("\n".join(filter(None, (self._folded(text), self.buffer.text))))
+        typed, folded = self.buffer.text, self._folded(text)
+        self.buffer.document = Document("\n".join(filter(None, (folded, typed))))
+        self._put_back = "" if typed else folded
+
+    def erase(self) -> None:
+        """The character before the cursor, or a whole label."""
+        before = self.buffer.document.text_before_cursor
+        labels = (label for label, _ in self._pastes.values() if before.endswith(label))
+        self.buffer.delete_before_cursor(len(next(labels, " ")))
 
     def take(self) -> str:
         """Empty the prompt. What it held stays in the history."""
@@ -62,12 +76,18 @@ class Composer:
         if lines <= _FOLD_LINES and len(text) <= _FOLD_CHARACTERS:
             return text
         size = f"{lines:,} lines" if lines > 1 else f"{len(text):,} characters"
-        label = f"[Pasted #{len(self._pastes) + 1}: {size}]"
-        self._pastes[label] = text
+        number = str(len(self._pastes) + 1)
+        label = f"[Pasted #{number}: {size}]"
+        self._pastes[number] = (label, text)
         return label
 
+    def _unfolded(self, found: re.Match[str]) -> str:
+        label, text = self._pastes.get(found[1], ("", ""))
+        left = next(n for n in range(len(label), -1, -1) if found[0].startswith(label[:n]))
+        return text + found[0][left:]
+
     def _note_typing(self, buffer: Buffer) -> None:
-        self.last_typed = time.monotonic()
+        self.last_typed, self._put_back = time.monotonic(), ""
 
 
 async def in_editor(text: str) -> str | None:

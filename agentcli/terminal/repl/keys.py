@@ -10,6 +10,7 @@ from prompt_toolkit.keys import Keys
 from agentcli.terminal.repl.composer import Composer
 
 _DOUBLE_ESC_SECONDS = 0.6
+_STOPPING_SECONDS = 1  # in which another Ctrl+C is still meant for the turn
 
 
 class Controls(Protocol):
@@ -37,12 +38,13 @@ class Keyboard:
     def __init__(self, controls: Controls, composer: Composer) -> None:
         self._controls = controls
         self._composer = composer
-        self._last_esc = 0.0
+        self._last_esc = self._last_stop = 0.0
         self.bindings = KeyBindings()
         asking = Condition(controls.asking)
         typing = ~asking & has_focus(composer.buffer)
         table = {
             ("enter",): self._enter,
+            ("backspace",): lambda event: composer.erase(),
             ("c-j",): lambda event: composer.buffer.insert_text("\n"),
             ("escape", "enter"): lambda event: composer.buffer.insert_text("\n"),
             (Keys.BracketedPaste,): lambda event: composer.paste(event.data),
@@ -56,6 +58,9 @@ class Keyboard:
         }
         for keys, handler in table.items():
             self.bindings.add(*keys, filter=typing)(handler)
+        self.bindings.add("/", filter=typing & Condition(lambda: composer.is_as_put_back))(
+            self._start_command
+        )
         self.bindings.add(Keys.Any, filter=asking, eager=True)(controls.answer)
 
     def _enter(self, event: KeyPressEvent) -> None:
@@ -66,6 +71,11 @@ class Keyboard:
             buffer.insert_text(" ")
         elif buffer.text.strip():
             self._controls.submit(self._composer.take())
+
+    def _start_command(self, event: KeyPressEvent) -> None:
+        """As in /redo after a rewind, which left its message in the prompt. Up brings that back."""
+        self._composer.take()
+        self._composer.buffer.insert_text("/")
 
     def _escape(self, event: KeyPressEvent) -> None:
         buffer, now = self._composer.buffer, time.monotonic()
@@ -83,8 +93,9 @@ class Keyboard:
         if self._composer.buffer.text:
             self._composer.take()
         elif self._controls.busy:
+            self._last_stop = time.monotonic()
             self._controls.stop()
-        else:
+        elif time.monotonic() - self._last_stop > _STOPPING_SECONDS:
             self._controls.quit(130)
 
     def _end_of_input(self, event: KeyPressEvent) -> None:

@@ -1,7 +1,6 @@
 """Approvals and pickers. While one is up, every key comes here."""
 
 import asyncio
-import functools
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -19,7 +18,8 @@ from agentcli.terminal.safe import one_line
 
 _QUIET_SECONDS = 0.8  # without typing, before a question takes over the keyboard
 _DRAIN_SECONDS = 0.05  # for keys that are still on their way
-_ALONE_SECONDS = 0.35  # with no other key after it, for a yes to count
+_ALONE_SECONDS = 0.35  # with no other key after it, for a letter to count
+_WORDS = ("yes", "no")
 _LISTED = 9
 _ENTER = (Keys.Enter, Keys.ControlJ)
 _CANCEL = (Keys.Escape, Keys.ControlC, Keys.ControlD)
@@ -35,6 +35,7 @@ class Questions:
         self._composer = composer
         self._on_change = on_change
         self._keys: asyncio.Queue[KeyPress] = asyncio.Queue()
+        self._unread: KeyPress | None = None  # it ended an answer, and is meant for what follows
         self._one_at_a_time = asyncio.Lock()
 
     def press(self, key: KeyPress) -> None:
@@ -81,8 +82,6 @@ class Questions:
             key = press.key.lower()
             if press.key in _CANCEL:
                 raise asyncio.CancelledError  # ends the turn that asked, and gives it no answer
-            if not offered.get(key):
-                continue
             if key in "ya":
                 edited = (
                     message if message != approval.message else None,
@@ -100,25 +99,48 @@ class Questions:
     async def _lone_key(self, lines: list[Text], offered: set[str]) -> KeyPress:
         """The "a" of "actually, stop" is no answer: typing goes to the prompt, and the question waits."""
         while True:
-            typed = [await self._key(lines)]
-            if typed[0].key.lower() in ("y", "a"):
-                with suppress(TimeoutError):
-                    typed.append(await asyncio.wait_for(self._keys.get(), _ALONE_SECONDS))
-            letters = [press for press in typed if not isinstance(press.key, Keys)]
-            if not letters or (len(letters) == 1 and letters[0].key.lower() in offered):
-                return typed[-1] if typed[-1].key in _CANCEL else typed[0]
+            typed = await self._start_of_answer(lines, offered)
+            last, word = typed[-1], _spelled(typed)
+            if last.key in _CANCEL:
+                return last
+            if not any(press.key == Keys.BracketedPaste for press in typed):
+                if not word:
+                    continue
+                if word in offered or (word in _WORDS and last.key in _ENTER):
+                    self._unread = last if isinstance(last.key, Keys) else None
+                    return typed[0]
             while not self._keys.empty():
                 typed.append(self._keys.get_nowait())
-            self._composer.buffer.insert_text(functools.reduce(_edited, typed, ""))
+            self._pass_on(typed)
             self.shown = None
             self._on_change()
             await self._until_quiet()
+
+    async def _start_of_answer(self, lines: list[Text], offered: set[str]) -> list[KeyPress]:
+        """The keys up to a pause, or up to the first that shows whether they are an answer."""
+        typed = [await self._key(lines)]
+        with suppress(TimeoutError):
+            while not isinstance(typed[-1].key, Keys) and any(
+                answer.startswith(_spelled(typed)) for answer in (*offered, *_WORDS)
+            ):
+                pause = _QUIET_SECONDS if typed[1:] else _ALONE_SECONDS
+                typed.append(await asyncio.wait_for(self._keys.get(), pause))
+        return typed
+
+    def _pass_on(self, typed: list[KeyPress]) -> None:
+        for press in typed:
+            if press.key == Keys.BracketedPaste:
+                self._composer.paste(press.data)
+            elif press.key == Keys.Backspace:
+                self._composer.erase()
+            elif not isinstance(press.key, Keys):
+                self._composer.buffer.insert_text(press.data)
 
     async def _until_quiet(self) -> None:
         await asyncio.sleep(_DRAIN_SECONDS)
         while (wait := self._composer.last_typed + _QUIET_SECONDS - time.monotonic()) > 0:  # noqa: ASYNC110
             await asyncio.sleep(wait)
-        self._keys = asyncio.Queue()
+        self._keys, self._unread = asyncio.Queue(), None
 
     def _show_details(self, message: str, files: tuple[str, ...]) -> None:
         if message:
@@ -162,7 +184,8 @@ class Questions:
     async def _key(self, lines: list[Text]) -> KeyPress:
         self.shown = lines
         self._on_change()
-        return await self._keys.get()
+        unread, self._unread = self._unread, None
+        return unread or await self._keys.get()
 
     @asynccontextmanager
     async def _keyboard(self) -> AsyncIterator[None]:
@@ -174,6 +197,10 @@ class Questions:
             finally:
                 self.shown = None
                 self._on_change()
+
+
+def _spelled(typed: list[KeyPress]) -> str:
+    return "".join(press.data.lower() for press in typed if not isinstance(press.key, Keys))
 
 
 def _edited(typed: str, press: KeyPress) -> str:

@@ -60,7 +60,7 @@ class Screen:
         )
         rows: list[AnyContainer] = [
             _lines(self._fitted_live),
-            ConditionalContainer(prompt, ~Condition(asking)),
+            ConditionalContainer(prompt, Condition(lambda: bool(buffer.text) or not asking())),
             search,
             CompletionsMenu(max_height=8, extra_filter=~Condition(asking)),
             ConditionalContainer(_lines(status), ~has_completions | Condition(asking)),

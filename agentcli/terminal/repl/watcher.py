@@ -37,6 +37,7 @@ class Watcher:
         self._activity = Activity()
         self._markdown = MarkdownStream()
         self._reasoning: list[str] = []
+        self._waiting_out = ""  # the fault, which is told once however many tries it takes
         self._tail = ""  # the end of the reasoning, or of a command's output
 
     def show(self, event: Event) -> None:
@@ -90,6 +91,7 @@ class Watcher:
             case RequestStarted():
                 self._activity.reading(event)
             case ReplyFinished():
+                self._waiting_out = ""
                 self._activity.doing("")
             case CallStarted(call, subject):
                 self.previewed = False
@@ -102,6 +104,11 @@ class Watcher:
                 transcript.print(blocks.tasks(tasks, len(tasks)))  # until then it stands above the prompt
             case Steered(text):
                 transcript.user(text)
+            case Notice(text, retrying=True):
+                cause = text.partition(";")[0]
+                if cause != self._waiting_out:
+                    transcript.print(blocks.notice(event))
+                self._waiting_out = cause
             case Notice():
                 transcript.print(blocks.notice(event))
             case Outcome():
