@@ -40,6 +40,7 @@ class Objection:
 
     nudge: str = ""
     stop: str = ""
+    warning: str = ""  # for the user, who has read something untrue
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class _Slip:
     nudge: str
     stop: str
     nudges: int = 1
+    warning: str = ""
 
 
 _RUNAWAY = _Slip(
@@ -70,6 +72,7 @@ _ANNOUNCED = _Slip(
 _CLAIMED = _Slip(
     "No file has changed. Make the change with a tool, or say that you did not make it.",
     "The model says that it made a change, but no file changed.",
+    warning="No file has changed, whatever it says. The model is being told so.",
 )
 
 
@@ -117,7 +120,9 @@ class Guards:
         if slip is None or not (self._active or slip is _CUT_OFF):
             return None
         self._slips[slip] += 1
-        return Objection(stop=slip.stop) if self._slips[slip] > slip.nudges else Objection(nudge=slip.nudge)
+        if self._slips[slip] > slip.nudges:
+            return Objection(stop=slip.stop)
+        return Objection(slip.nudge, warning=slip.warning)
 
     def _slip_in(self, reply: Reply) -> _Slip | None:
         text = reply.message.text.strip()

@@ -74,6 +74,8 @@ class _Loop:
         objection = await (self._run(calls) if calls else self._examine(reply))
         if objection and objection.stop:
             return Ending(Status.UNFINISHED, self.answer, objection.stop, syntax=None)
+        if objection and objection.warning:
+            self.turn.emit(Notice(objection.warning, "warning"))
         if objection:
             self.chat.append(Note(objection.nudge, goes_on=True))
         elif not calls and not self.turn.steering:

@@ -29,7 +29,8 @@ _CHANGES = re.compile(
     r"|repair|implement|refactor|rename|move|copy|remove|delete|drop|increase|decrease|raise|lower|enable|disable"
     r"|convert|extract|pull|sort|document|mention|comment|uncomment|get (?:rid|them|it|the tests)|call it|take out"
     r"|generate|swap|back up|fill in|bring|tick|mark|lengthen|shorten|extend|adjust|tweak"
-    r"|amend|reword|reflect|link|note (?:it|the)|use|strip|clear|reduce|double|rewrite|mv|rm)(?:ing)?\b",
+    r"|amend|reword|reflect|link|note (?:it|the)|use|strip|clear|reduce|double|rewrite|mv|rm"
+    r"|give (?!me|us)(?:the )?\S+(?: \S+)? an?|wrap|simplify|rework)(?:ing)?\b",
     re.IGNORECASE,
 )
 _PLACE = re.compile(  # "In app.py change …", with no comma

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from agentcli.agent import request
-from agentcli.events import CallFinished, RequestStarted, Status
+from agentcli.events import CallFinished, Notice, RequestStarted, Status
 from tests.support.driving import run_process
 from tests.support.scripted import Say, call
 
@@ -131,3 +131,10 @@ async def test_a_nudge_that_was_interrupted_does_not_reach_the_next_message(chat
     server.replies[:] = ["Four."]
     await chat.say("What is 2+2?")
     assert server.last_message() == "What is 2+2?"
+
+
+async def test_a_false_claim_is_pointed_out_to_the_user_too(chat, server):
+    server.script("Added 'sep' to lists.py.", "I did not make it.")
+    await chat.say("In lists.py give natural_list a keyword argument sep")
+    assert [event.text[:19] for event in chat.events if isinstance(event, Notice)] == ["No file has changed"]
+    assert not request.wants_change("Give me an overview") and not request.wants_change("Give an example")
