@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Ending, Turn
@@ -15,6 +16,7 @@ from agentcli.slash.host import Host
 from agentcli.slash.tables import columns
 from agentcli.store.chat import Chat
 from agentcli.store.entries import Entry
+from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.snapshots import timeline
 from agentcli.workspace.snapshots.journal import Step
 from agentcli.workspace.snapshots.plan import Plan
@@ -84,6 +86,8 @@ async def _rewind(session: Session, request: _Request, steps: Sequence[Step], tu
     remarks, problems = wording.beyond_reach(steps), wording.unknown(steps)
     if entry:
         remarks += wording.kept_elsewhere([later.item for later in chat.branch[chat.branch.index(entry) :]])
+    if entry and steps:
+        remarks += wording.left_in_git(await asyncio.to_thread(_git_moves, session.project.root, entry.time))
     aims = timeline.aims(steps, session.project)
     plan = await _agree(session, aims, turn, title, [*problems, *remarks], force=request.force)
     if plan is None:
@@ -103,6 +107,13 @@ async def _rewind(session: Session, request: _Request, steps: Sequence[Step], tu
         remarks.insert(0, f"The chat is back to just before message {number}.")
     insist = " ".join(filter(None, (f"/rewind {number}", request.scope, _FORCE)))
     return replace(_ending(done, remarks, problems, insist), draft=_text(moving) if moving else "")
+
+
+def _git_moves(root: Path, since: float) -> list[str]:
+    try:
+        return Repository(root).moves_since(since) if since else []
+    except AgentError:  # no git, no repository or no folder: the rewind needs none of them
+        return []
 
 
 async def _agree(

@@ -54,6 +54,12 @@ def beyond_reach(steps: Sequence[Step]) -> list[str]:
     return lines
 
 
+def left_in_git(moves: Sequence[str]) -> list[str]:
+    """Files of one branch are about to be written onto another, or a commit to show as undone."""
+    latest_first = [f'"{title(move)}"' for move in reversed(moves)]
+    return [f"Git stays as it is now, after {some_of(latest_first, 3)}."] if moves else []
+
+
 def kept_elsewhere(items: Sequence[Item]) -> list[str]:
     if any(isinstance(item, ToolMessage) and item.name in _KEEPERS and item.result.ok for item in items):
         return [

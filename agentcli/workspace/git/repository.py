@@ -1,6 +1,7 @@
 """Reading a git repository. Nothing here writes to it, or starts a program that its settings name."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -69,6 +70,13 @@ class Repository:
         options = ("--no-show-signature", "--no-merges", "--encoding=UTF-8", "--format=%s", f"-{count}")
         output = self._run("log", *options, check=False).decode("utf-8", "replace")
         return [subject for subject in output.split("\n") if subject]
+
+    def moves_since(self, time: float) -> list[str]:
+        """What moved HEAD, oldest first, in the words of git's own log: "commit: Add a flag"."""
+        options = ("--no-show-signature", "--date=unix", "--format=%gd %gs", "-100")
+        log = self._run("log", "--walk-reflogs", *options, "HEAD", "--", check=False)
+        moves = re.findall(r"(?m)^HEAD@\{(\d+)\} (.+)", log.decode("utf-8", "replace"))
+        return [what for when, what in reversed(moves) if int(when) > time]
 
     def conflicts(self) -> list[str]:
         entries = self._paths("ls-files", "-z", "--unmerged")

@@ -1,7 +1,10 @@
+import time
+
 import pytest
 
 from agentcli.agent.view import View
 from agentcli.messages import AssistantMessage, Call, Note, Result, ToolMessage, UserMessage
+from tests.support.driving import git
 from tests.support.rewinding import contents, write
 
 
@@ -103,3 +106,15 @@ async def test_the_repl_picks_previews_and_takes_no_for_an_answer(three, folder)
 async def test_a_file_saved_while_the_preview_is_open_is_left_alone(three, folder):
     three.interactive, three.answers = True, [lambda: write(folder, {"three": "mine"}) or "yes"]
     assert ((await three.slash("/rewind 3")).exit_code, (folder / "three").read_text()) == (1, "mine")
+
+
+async def test_a_rewind_names_what_git_did_since_and_not_before(rigs, folder, monkeypatch):
+    git(folder, "init")
+    git(folder, "commit", "--allow-empty", "-m", "Earlier")
+    rig = rigs()
+    rig.say("one")
+    rig.edit("one", b"x")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 5} +0000")
+    git(folder, "checkout", "-b", "other")
+    answer = (await rig.slash("/rewind 1")).answer
+    assert 'Git stays as it is now, after "checkout: moving from main to other".' in answer
