@@ -147,7 +147,8 @@ def _first_paragraph(readme: str) -> str:
     """Past the title, the badges and any code."""
     prose = re.sub(r"(?ms)^```.*?^```|^#[^\n]*$|^[^\n]+\n[=~-]{3,}$", "", readme)
     paragraphs = (" ".join(paragraph.split()) for paragraph in prose.split("\n\n"))
-    return next((paragraph for paragraph in paragraphs if re.match(r"[*`_]{0,2}\w", paragraph)), "")
+    first = next((paragraph for paragraph in paragraphs if re.match(r"[*`_]{0,2}\w", paragraph)), "")
+    return re.sub(r"(?<=[.!]) [^.!]*:$", "", first)  # that sentence leads into a list
 
 
 def _layout(paths: list[str]) -> list[str]:
@@ -165,8 +166,10 @@ def _folder_row(folder: str, inside: list[str]) -> str:
 
 def _conventions(root: Path, paths: list[str], sources: dict[str, list[str]]) -> Iterator[str]:
     for language in list(sources)[:3]:
-        indent = _indent([_start_of(root / path) for path in sources[language][:_SAMPLED_FILES]])
-        yield f"{language}, indented with {indent}." if indent else f"{language}."
+        if indent := _indent([_start_of(root / path) for path in sources[language][:_SAMPLED_FILES]]):
+            yield f"{language}, indented with {indent}."
+        elif language == next(iter(sources)):
+            yield f"{language}."
     settings = checks.manifest(root / "pyproject.toml") if "pyproject.toml" in paths else {}
     if version := _table(settings, "project").get("requires-python"):
         yield f"Runs on Python {version}."

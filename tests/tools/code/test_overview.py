@@ -50,6 +50,11 @@ def test_it_tells_what_a_newcomer_needs(overview, folder):
     ]
 
 
+def test_a_sentence_that_leads_into_a_list_is_left_out_of_the_purpose(overview, folder):
+    write(folder, {"README.md": "Sells beans. It comes in these languages:\n\n- Arabic\n"})
+    assert overview().split("\n")[0].endswith(" Sells beans.")
+
+
 def test_an_empty_folder_is_no_error(overview):
     assert overview() == "project, 0 files.\nGit: no repository"
 
