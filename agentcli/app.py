@@ -53,14 +53,17 @@ class App:
         self._own_tools = own_tools  # those of a program that uses the Python API
         self._origin = origin
         self._closing: list[asyncio.Future[None]] = []  # of what earlier chats kept
+        self._news: list[str] = []  # for the turn that is running, or the next
         self._sources = Kept()  # what serves tools for a project, such as MCP servers
         self._enter(root, flags)
 
     def start(self, work: Work, person: Person) -> Turn:
         async def watched(turn: Turn) -> Ending:
+            self._tell_news(turn)
             try:
                 return await work(turn)
             finally:
+                self._tell_news(turn)
                 if error := self.session.chat.save_error:
                     turn.emit(Notice(f"This chat is not being saved. {explained(error)}", "warning"))
 
@@ -70,10 +73,12 @@ class App:
         return self._team()
 
     def new_chat(self) -> None:
-        self._open(self.shelf.start(self._project.root, self._origin))
+        self._go_to(self.shelf.start(self._project.root, self._origin))
 
     def resume(self, chat_id: str) -> None:
-        self._open(self.shelf.open(chat_id, self._project.root))
+        self._go_to(chat := self.shelf.open(chat_id, self._project.root))
+        if self.shelf.keep and not chat.id.startswith(chat_id):
+            self._news.append(f"That chat is open in another agentcli, so this is a copy of it: {chat.id}.")
 
     async def change_folder(self, root: Path) -> None:
         await self._leave_for(root, self._flags)
@@ -148,6 +153,10 @@ class App:
             self._shell = Shell(root)
             self.new_chat()
 
+    def _go_to(self, chat: Chat) -> None:
+        self._shell.folder = self._project.root  # this chat's model knows of no earlier `cd`
+        self._open(chat)
+
     def _open(self, chat: Chat) -> None:
         config, project = self._config, self._project
         recorder = Recorder(project, config.folders.snapshots, chat)
@@ -172,6 +181,10 @@ class App:
             config, project, chat, *parts, interactive=self._origin == "repl", hooks=own_hooks, make_team=team
         )
         self.session, self._team = session, team
+
+    def _tell_news(self, turn: Turn) -> None:
+        while self._news:
+            turn.emit(Notice(self._news.pop(0), "warning"))
 
     def _close_later(self, kept: Kept) -> None:
         if kept:

@@ -66,9 +66,9 @@ def _run(arguments: Arguments) -> int:
         _edit_settings(_existing(arguments.folder or "."))
         return 0
     if arguments.subcommand not in (None, "eval", "tools") and arguments.words:
-        raise UsageError(
-            f"`agentcli {arguments.subcommand}` takes no {arguments.words[0]!r}. Put a task in quotes."
-        )
+        sets = arguments.subcommand == "config"
+        advice = "`agentcli config edit` opens your settings." if sets else "Put a task in quotes."
+        raise UsageError(f"`agentcli {arguments.subcommand}` takes no {arguments.words[0]!r}. {advice}")
     import asyncio
 
     is_chat = (

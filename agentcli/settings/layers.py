@@ -12,9 +12,11 @@ from agentcli.settings import files, trust
 from agentcli.settings.folders import Folders
 from agentcli.settings.reading import TABLES, Layer, checked, from_file, from_flags, from_variables
 from agentcli.settings.schema import Mode, Settings
+from agentcli.wording import nearest
 
 PROJECT_FILE = Path(".agentcli/config.toml")
-_VARIABLES = {"LM_API_TOKEN": "api_key"} | {f"AGENTCLI_{key.upper()}": key for key in Settings.model_fields}
+_PREFIX = "AGENTCLI_"
+_VARIABLES = {"LM_API_TOKEN": "api_key"} | {_PREFIX + key.upper(): key for key in Settings.model_fields}
 # scripts/start changes a default this way, so that the user's own file still wins.
 _LAUNCHER = {"AGENTCLI_DEFAULT_EMBEDDED": "embedded"}
 ADD_UP = {"add_dir", "allow", "deny", "disable", "hooks", "protected", "skill_dirs"}
@@ -78,7 +80,17 @@ def load(
     answer = [Layer("your answer", {"trust": True}, root)] if accepted else []
     settings, sources = _merge([*launcher, user, project, *this_run, *answer])
     pinned = frozenset(key for layer in this_run for key in layer.values)
-    return Config(settings, folders, sources, pinned, tuple(warnings), accepted)
+    return Config(settings, folders, sources, pinned, (*warnings, *_misspelt(environment)), accepted)
+
+
+def _misspelt(environment: Mapping[str, str]) -> list[str]:
+    known = {name.removeprefix(_PREFIX) for name in (*_VARIABLES, *_LAUNCHER, "HOME")}
+    given = {name.removeprefix(_PREFIX) for name in environment if name.startswith(_PREFIX)}
+    return [
+        f"{_PREFIX}{name} is not a setting. Did you mean {_PREFIX}{close}?"
+        for name in sorted(given - known)
+        if (close := nearest(name, known, cutoff=0.8))
+    ]
 
 
 def profile_values(root: Path, environment: Mapping[str, str], flags: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,6 @@ import tomllib
 import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 from agentcli.errors import UsageError
 from agentcli.settings import files
 from agentcli.settings.schema import Hook, McpServer, RoleSettings, Settings, Tuning
+from agentcli.wording import nearest
 
 TABLES: dict[str, type[BaseModel]] = {
     "models": Tuning,
@@ -100,5 +100,5 @@ def _suggest(place: list[str]) -> str:
         return 'It belongs in a [models."*"] table.'
     if table is not Settings and key in Settings.model_fields:
         return "It belongs above the first [table] of the file."
-    nearest = get_close_matches(key.lower(), list(table.model_fields), n=1, cutoff=0.5)
-    return f"Did you mean {nearest[0]}?" if nearest else "`agentcli config` lists them all."
+    close = nearest(key.lower(), table.model_fields, cutoff=0.5)
+    return f"Did you mean {close}?" if close else "`agentcli config` lists them all."

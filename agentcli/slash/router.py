@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from difflib import get_close_matches
 from pathlib import Path
 
 from agentcli.agent.turn import Ending, Turn
@@ -10,9 +9,16 @@ from agentcli.errors import UsageError
 from agentcli.slash.command import SlashCommand, command
 from agentcli.slash.host import Host
 from agentcli.slash.tables import columns
+from agentcli.wording import nearest
 
 _COMMAND = re.compile(r"/([A-Za-z0-9][\w:-]*)(?:\s+(.*))?", re.DOTALL)
 _ALIASES = {"quit": "exit", "clear": "new"}
+# What other agents call our commands.
+_ELSEWHERE = {
+    "undo": "/rewind",
+    "cost": "/stats",
+    **dict.fromkeys(("config", "settings"), "`agentcli config`"),
+}
 
 
 @command("help", "[COMMAND]", any_time=True)
@@ -53,10 +59,8 @@ def parse(host: Host, text: str) -> tuple[SlashCommand, str] | None:
         return found, match[2] or ""
     if len(name) < 200 and Path("/", name).exists():
         return None
-    nearest = get_close_matches(name, list(known), n=1)
-    raise UsageError(
-        f"There is no /{name}. " + (f"Did you mean /{nearest[0]}?" if nearest else "/help lists them.")
-    )
+    meant = _ELSEWHERE.get(name) or nearest(f"/{name}", (f"/{one}" for one in known), cutoff=0.65)
+    raise UsageError(f"There is no /{name}. " + (f"Did you mean {meant}?" if meant else "/help lists them."))
 
 
 async def handle(host: Host, text: str, turn: Turn, piped: str = "", images: tuple[str, ...] = ()) -> Ending:

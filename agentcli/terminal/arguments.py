@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from agentcli import __version__
 from agentcli.errors import UsageError
+from agentcli.wording import nearest
 
 SUBCOMMANDS = {
     "doctor": "check the set-up, and say how to fix it",
@@ -113,7 +114,7 @@ def parse(argv: Sequence[str]) -> Arguments:
     if unknown and found.words and found.words[0].startswith("/"):
         raise UsageError(f'Put a slash command and its flags in quotes: -p "{found.words[0]} {unknown[0]}".')
     if unknown:
-        raise UsageError(f"Unknown flag {unknown[0]}. {_nearest(unknown[0])}")
+        raise UsageError(f"Unknown flag {unknown[0]}. {_advice_on(unknown[0])}")
     values = vars(found)
     words = values.pop("words")
     subcommand = words.pop(0) if words and words[0] in SUBCOMMANDS and not found.print_mode else None
@@ -169,22 +170,14 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _check_is_a_task(word: str) -> None:
-    from difflib import get_close_matches
-
-    if close := get_close_matches(word, list(SUBCOMMANDS), n=1, cutoff=0.8):
-        raise UsageError(f"Did you mean `agentcli {close[0]}`? To send {word!r} as a task, use -p or --.")
+    if close := f"--{word}" if word in ("help", "version") else nearest(word, SUBCOMMANDS, cutoff=0.8):
+        raise UsageError(f"Did you mean `agentcli {close}`? To send {word!r} as a task, use -p or --.")
 
 
-def _nearest(flag: str) -> str:
-    from difflib import get_close_matches
-
+def _advice_on(flag: str) -> str:
     known = [name for flags in SETTING_FLAGS.values() for name, _, _ in flags]
     known += [f"--{name}" for name in _EVAL_FLAGS]
-    close = get_close_matches(
-        flag.partition("=")[0], [*known, "--print", "--continue", "--resume", "--version"], n=1
-    )
+    close = nearest(flag.partition("=")[0], [*known, "--print", "--continue", "--resume", "--version"])
     return (
-        f"Did you mean {close[0]}?"
-        if close
-        else "See agentcli --help; a task that starts with - goes after --."
+        f"Did you mean {close}?" if close else "See agentcli --help; a task that starts with - goes after --."
     )

@@ -6,15 +6,47 @@ import pytest
 from PIL import Image
 
 from agentcli.events import Answer, Notice, Status
-from tests.support.driving import spawn
+from tests.support.driving import run_process, spawn
 from tests.support.scripted import Say, Served, call
 
 WRITE = call("write_file", path="a.txt", content="x")
 
 
-def test_an_unknown_command_suggests_the_nearest_and_reaches_no_model(cli, server):
-    ran = cli("-p", "/modle")
-    assert ran.code == 2 and "Did you mean /mode" in ran.err and server.visits == []
+@pytest.mark.parametrize(
+    ("argv", "advice"),
+    [
+        (["-p", "/modle"], "Did you mean /model?"),
+        (["-p", "/undo"], "Did you mean /rewind?"),
+        (["--modle", "x"], "Did you mean --model?"),
+        (["help"], "Did you mean `agentcli --help`?"),
+        (["config", "set", "mode"], "`agentcli config edit`"),
+    ],
+)
+def test_an_unknown_word_suggests_the_nearest_and_reaches_no_model(cli, server, argv, advice):
+    ran = cli(*argv)
+    assert ran.code == 2 and advice in ran.err and server.visits == []
+
+
+def test_a_misspelt_variable_is_warned_of(cli, monkeypatch):
+    monkeypatch.setenv("AGENTCLI_MODLE", "x")
+    monkeypatch.setenv("AGENTCLI_SOMETHING_OF_MINE", "x")
+    assert cli("config").err == "agentcli: AGENTCLI_MODLE is not a setting. Did you mean AGENTCLI_MODEL?\n"
+
+
+async def test_a_new_chat_starts_in_the_project_whatever_cd_came_before(chat, server, folder):
+    (folder / "sub").mkdir()
+    server.script(
+        call("run_command", command="cd sub"), "There.", call("run_command", command="pwd"), "Here."
+    )
+    for text in ("Go in", "/new", "Where?"):
+        await chat.say(text)
+    assert server.last_message().strip() == str(folder)
+
+
+async def test_resuming_a_chat_that_is_open_elsewhere_says_that_it_is_a_copy(chat, server, folder):
+    server.script("Hello.")
+    await chat.say("Hi")
+    assert "so this is a copy" in run_process("-c", "-p", "/mode", cwd=folder).err
 
 
 @pytest.mark.parametrize("text", ["/etc/hosts looks odd", "/tmp is full", "/ 2 is a division"])
