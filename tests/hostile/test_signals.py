@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from tests.support import mcp_server
 from tests.support.processes import eventually
 from tests.support.repos import write
 from tests.support.scripted import Say, call
+from tests.support.terminal import UP, ctrl
 
 EDIT = call("edit_file", path="a.txt", old_text="old", new_text="new")
 SLEEPER = "echo > started; sleep 100"
@@ -87,6 +89,29 @@ def test_sigterm_in_the_chat(here, server, folder, never, goes_on, phase):
     assert here.leave(chat) == 143 and "Resume with" in chat.text
     goes_on()
     assert phase != "streaming" or "Half of it" in server.sent()
+
+
+@pytest.mark.parametrize("in_editor", [False, True])
+def test_a_message_half_written_outlives_sigterm(here, folder, monkeypatch, in_editor):
+    script = 'touch editing; until [ -e saved ]; do sleep 0.05; done; echo " and more" >> "$1"'
+    write(folder, {"editor.sh": f"cd {shlex.quote(str(folder))}; {script}"})
+    monkeypatch.setenv("VISUAL", shlex.join(["sh", str(folder / "editor.sh")]))
+    chat = here.chat()
+    chat.see("of 8k")
+    chat.press("half a thought")
+    chat.see("half a thought")
+    if in_editor:
+        chat.press(ctrl("g"))
+        chat.until((folder / "editing").exists)
+    chat.child.kill(signal.SIGTERM)
+    (folder / "saved").touch()
+    assert here.leave(chat) == 143
+    again = here.chat()
+    again.see("of 8k")
+    again.press(UP)
+    again.see("› half a thought" + " and more" * in_editor)
+    again.child.kill(signal.SIGTERM)
+    here.leave(again)
 
 
 @pytest.mark.parametrize("told", ["", "trap '' HUP"], ids=["SIGHUP", "no signal"])

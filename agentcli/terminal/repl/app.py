@@ -66,6 +66,7 @@ class Repl:
         except EOFError:  # the terminal is gone
             return 129
         finally:
+            self._composer.take()  # a message half written stays in the history
             for turn in list(self._turns):
                 await turn.stop()
             with suppress(OSError):

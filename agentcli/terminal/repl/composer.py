@@ -1,8 +1,10 @@
 """The text that the user is writing."""
 
+import asyncio
 import re
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from prompt_toolkit.application import run_in_terminal
@@ -66,7 +68,10 @@ class Composer:
         return text
 
     async def open_editor(self) -> bool:
-        edited = await in_editor(self.text)
+        editing = asyncio.ensure_future(in_editor(self.text))
+        with suppress(asyncio.CancelledError):  # the chat is closing, and what was written is still wanted
+            await asyncio.wait([editing])
+        edited = await editing
         if edited is not None:
             self.buffer.document = Document(edited)
         return edited is not None
