@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,14 @@ from tests.support.scripted import ScriptedServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def children_hear_signals():
+    """`nohup` and `&` ignore some signals, and a child would inherit that. It inherits no handler."""
+    for number in signal.Signals:
+        if number.name in ("SIGINT", "SIGQUIT", "SIGHUP") and signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler if number.name == "SIGINT" else lambda *_: None)
 
 
 @pytest.fixture(autouse=True)
