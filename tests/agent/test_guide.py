@@ -20,6 +20,7 @@ from agentcli.events import Status
 from agentcli.tools.workbench import Workbench
 from agentcli.workspace.project import Project
 from tests.support.repos import write
+from tests.support.scripted import Say
 
 FILES = {
     "README.md": "# Orchard\n\nIt listens on 8000.\n",
@@ -149,6 +150,49 @@ async def test_a_rewrite_keeps_the_lines_that_the_request_is_not_about(weak, ser
     outcome = await weak.say("Set the port to 81 in app.ini")
     assert (folder / "app.ini").read_bytes() == b"; keep me\r\nhost = here\r\nport = 81\r\nname = orchard\r\n"
     assert outcome.answer == "Edited app.ini." and "+port = 81" in weak.asked[0].body
+
+
+PAGE = "# Pear\n\n```sh\npear grow\n```\n\nThen wait.\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "reply", "text"),
+    [
+        ("PEAR.md", block(PAGE), PAGE),
+        ("PEAR.md", f"````markdown\n{PAGE}````", PAGE),
+        ("PEAR.md", f"```markdown\n{PAGE}", PAGE),
+        ("PEAR.md", PAGE, PAGE),
+        ("PEAR.md", f"# PEAR.md\n\n```markdown\n{PAGE}```", PAGE),
+        ("pear.py", "# Pear\n\n```python\nripe = 1\n```\n\nThen wait.", "ripe = 1\n"),
+        ("pear.txt", "```\nripe", "ripe\n"),
+        ("pear.txt", "ripe", "ripe\n"),
+    ],
+)
+async def test_a_new_file_is_taken_whole_however_it_is_fenced(weak, server, folder, name, reply, text):
+    server.script(reply)
+    await weak.say(f"Create {name} about pears")
+    assert (folder / name).read_text() == text
+
+
+@pytest.mark.parametrize("reply", ["```\n# Pear\n\nIt is", f"{PAGE}It is"])
+async def test_a_new_file_that_was_cut_off_is_not_written(weak, server, folder, reply):
+    server.fallback = Say(reply, finish="length")
+    assert (await weak.say("Create PEAR.md about pears")).status is Status.UNFINISHED
+    assert not (folder / "PEAR.md").exists()
+
+
+async def test_a_rewritten_page_goes_on_past_a_code_block_of_its_own(weak, server, folder):
+    (folder / "PEAR.md").write_text(PAGE)
+    server.script(block(PAGE.replace("wait", "wait a week")))
+    await weak.say("Make the wait a week in PEAR.md")
+    assert (folder / "PEAR.md").read_text() == PAGE.replace("wait", "wait a week")
+
+
+@pytest.mark.parametrize(("name", "shown"), [("a.txt", True), ("a.json", False), ("a.py", False)])
+async def test_only_plain_text_is_asked_for_with_examples_of_data(weak, server, name, shown):
+    server.script(block("1\n"))
+    await weak.say(f"Create {name} with the number 1")
+    assert ("pets.txt" in server.sent()) is shown
 
 
 async def test_a_script_is_run_by_the_projects_own_python(weak, server, orchard):

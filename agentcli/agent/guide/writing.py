@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from agentcli import tokens
-from agentcli.agent.guide import focus, merging
-from agentcli.agent.guide.file_kinds import IS_CODE
+from agentcli.agent.guide import blocks, focus, merging
+from agentcli.agent.guide.file_kinds import IS_CODE, IS_MARKDOWN, IS_PLAIN_TEXT
 from agentcli.agent.leads import Leads
 from agentcli.errors import ToolError
 from agentcli.events import Channel
@@ -20,7 +20,6 @@ from agentcli.workspace.editing import placeholders
 from agentcli.workspace.parsing import syntax
 
 _SYSTEM = "You are a careful programmer. You reply with one code block and nothing else."
-_BLOCK = re.compile(r"^[ \t]*(`{3,})[^\n`]*\n(.*?)^[ \t]*\1[ \t]*$", re.DOTALL | re.MULTILINE)
 _LANGUAGES = {
     ".py": "python",
     ".js": "javascript",
@@ -58,13 +57,16 @@ class Writer:
         if re.search(r"\ban (?:empty|blank) \S*\.|\ban empty file\b", self.task):
             return Call("write_file", {"path": path, "content": ""})
         request = f"{evidence}{self.guidance}Task: {self.task}\n\nWrite the contents of {path}."
-        # Without the examples, it writes a program that would make the file.
-        examples = _DATA_EXAMPLES if evidence and not IS_CODE.search(path) else []
-        blocks = await self._blocks(request, path, _NEW_FILE_TOKENS, examples, bare=True)
-        if not blocks:
+        # Without the examples, it writes a program that would make the file. With them, it copies their words
+        # into a file that has a form of its own.
+        is_data = IS_PLAIN_TEXT.search(path) or (evidence and not IS_CODE.search(path))
+        texts = await self._texts(
+            request, path, _NEW_FILE_TOKENS, _DATA_EXAMPLES if is_data else [], new=True
+        )
+        if not texts:
             raise ToolError(f"the model wrote no usable text for {path}.")
-        sound = [block for block in blocks if not syntax.introduced_error(Path(path), "", block)]
-        return Call("write_file", {"path": path, "content": (sound or blocks)[0]})
+        sound = [text for text in texts if not syntax.introduced_error(Path(path), "", text)]
+        return Call("write_file", {"path": path, "content": (sound or texts)[0]})
 
     async def edit(self, path: str, evidence: str = "") -> Call:
         """Each try shows less of the file than the one before."""
@@ -109,26 +111,21 @@ class Writer:
         )
         given = f"{evidence}Here is {what}:\n{_fenced(path, shown)}"
         request = f"{given}\n\n{self.guidance}Task: {self.task}\n\nRewrite {what} with that change."
-        blocks = await self._blocks(request, path, tokens.estimate(shown) * 5 // 4 + _GROWTH_TOKENS)
-        rewrites = [
-            textwrap.indent(textwrap.dedent(block), margin).rstrip("\n").split("\n") for block in blocks
-        ]
+        texts = await self._texts(request, path, tokens.estimate(shown) * 5 // 4 + _GROWTH_TOKENS)
+        rewrites = [textwrap.indent(textwrap.dedent(text), margin).rstrip("\n").split("\n") for text in texts]
         rewrites.sort(key=lambda new: -merging.shared_words(old, new))
         return [merging.merged(old, new, self.leads, is_code=bool(IS_CODE.search(path))) for new in rewrites]
 
-    async def _blocks(
-        self, request: str, path: str, limit: int, examples: Sequence[Message] = (), *, bare: bool = False
+    async def _texts(
+        self, request: str, path: str, limit: int, examples: Sequence[Message] = (), *, new: bool = False
     ) -> list[str]:
-        """`bare` takes a reply with no code block as one. That could be mere talk, so it never replaces text."""
+        """Only a `new` file is taken from outside a closed code block, since it replaces no text."""
         prompt = Prompt(
             _SYSTEM, [*examples, UserMessage(request)], max_tokens=limit, think="off", aside=True, quiet=path
         )
         reply = await self.model.reply(prompt, self.channel)
-        text = reply.message.text
-        if blocks := [match[2] for match in _BLOCK.finditer(text) if match[2].strip()]:
-            return blocks
-        usable = bare and text.strip() and not reply.cut_off and "```" not in text
-        return [text.strip("\n") + "\n"] if usable else []
+        find = blocks.of_new_file if new and not reply.cut_off else blocks.closed
+        return find(reply.message.text, markdown=bool(IS_MARKDOWN.search(path)))
 
 
 def _is_sound(path: str, old: str, new: str) -> bool:
