@@ -77,6 +77,15 @@ def orchard(folder):
         ),
         ("In server.py update is called twice. Why?", [Tell()]),
         ("In server.py update the port and tell me why", [Edit("app/server.py")]),
+        *(
+            (f"run {quote}{command}{quote}", [Run(command)])
+            for command in (".venv/bin/python -m pytest -q", "DRY=1 ./ship.sh", "python3.12 app/main.py")
+            for quote in ("`", '"', "")
+        ),
+        ("run `docker exec db sh seed.sh`", [Run("docker exec db sh seed.sh")]),
+        ('run `python3 -c "print(1)"`', [Run('python3 -c "print(1)"')]),
+        ("run `app/main.py`", [Run("python3 app/main.py")]),
+        ("Make the tests pass, they say `no pytest -x here`", [Chase(None)]),
         ("Run main.py (make sure it works)", [Run("python3 app/main.py")]),
         ("Make the tests pass (go easy on the refactoring)", [Chase(None)]),
         ("Make the tests pass (python3 -m unittest all_of_them)", [Chase("python3 -m unittest all_of_them")]),

@@ -10,14 +10,17 @@ _PROGRAMS = (
     r"python3?|pytest|uv|node|npm|npx|pnpm|yarn|sh|bash|make|cargo|go|cc|gcc|g\+\+|clang"
     r"|ruby|perl|git|ls|cat|wc"
 )
-_QUOTED = re.compile(rf"[`(\"]((?:\./|(?:{_PROGRAMS})\b)[^`\"()\n]*)[`)\"]")
+_VARIABLES = r"(?:[A-Z_][A-Z_\d]*=\S* )*"
+_PROGRAM = rf"(?:(?:[\w.~/-]*/)?bin/)?(?:python3\.\d+|{_PROGRAMS})"
+_BEGINNING = re.compile(rf"{_VARIABLES}(?:\./|{_PROGRAM}(?![\w/-]|\.[a-z]))")
+_QUOTED = re.compile(r"(?P<run>\b(?i:run|execute):? )?(?:`([^`\n]+)`|\"([^`\"\n]+)\"|\(([^`\"()\n]+)\))")
 # Unquoted, a command ends at the first word that could as well be English.
 _ARGUMENT = (
     r"(?:-m \w[\w.]*|--?\w[\w=./-]*(?<!\.)|&&|[\w./-]*[\d./][\w/-]*(?<!\.)"
     r"|test|build|status|install|run \w+)"
 )
 _SPELLED = re.compile(
-    rf"(?<![\w./-])(?:(?:{_PROGRAMS})(?: {_ARGUMENT})+|\./\w[\w./-]*(?<!\.)(?: {_ARGUMENT})*"
+    rf"(?<![\w./-]){_VARIABLES}(?:{_PROGRAM}(?: {_ARGUMENT})+|\./\w[\w./-]*(?<!\.)(?: {_ARGUMENT})*"
     r"|pytest|(?<=run )make)(?![\w/-])"
 )
 _WITH_ARGUMENTS = re.compile(
@@ -27,10 +30,14 @@ _INTERPRETERS = {".js": "node", ".mjs": "node", ".sh": "bash", ".rb": "ruby", ".
 
 
 def spelled_out(text: str) -> str | None:
+    """A quoted one is taken whole or not at all: a part of `docker exec db sh a.sh` would run elsewhere."""
     for quoted in _QUOTED.finditer(text):
-        if quoted[0][0] != "(" or _SPELLED.match(quoted[1]):  # not "(make sure it works)"
-            return quoted[1].strip()
-    return match[0] if (match := _SPELLED.search(text)) else None
+        words = (quoted[2] or quoted[3] or quoted[4]).strip()
+        is_an_aside = quoted[4] and not _SPELLED.match(words)  # "(make sure it works)"
+        if not is_an_aside and (_BEGINNING.match(words) or (quoted["run"] and _SPELLED.search(words))):
+            return words
+    unquoted = _QUOTED.sub(lambda quoted: quoted[0] if quoted[4] else ";", text)
+    return match[0] if (match := _SPELLED.search(unquoted)) else None
 
 
 def for_script(python: Sequence[str], path: str, following: str) -> str | None:
