@@ -74,7 +74,7 @@ class Surroundings:
 
     def check(self, said):
         assert not [words for words in _PYTHONS_WORDS if words in said], said
-        assert [process.cmdline() for process in self.living()] == []
+        assert self.commands() == []
 
     def living(self):
         found = []
@@ -83,6 +83,13 @@ class Surroundings:
                 if process.pid != os.getpid() and process.environ().get(_OWNER) == str(self.folder):
                     found.append(process)
         return found
+
+    def commands(self):
+        lines = []
+        for process in self.living():
+            with suppress(psutil.Error):  # it may have ended since
+                lines.append(" ".join(process.cmdline()))
+        return lines
 
 
 class Mounts:

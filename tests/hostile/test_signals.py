@@ -144,9 +144,8 @@ def test_no_server_tool_or_job_outlives_it(here, server, folder, home, shop, goe
         call("own"),
     )
     process = here.start("-p", "--yes", "Begin")
-    eventually(lambda: (folder / "started").exists() or process.poll() is not None)
-    running = [" ".join(each.cmdline()) for each in here.living()]
-    assert running.count("sleep 100") == 3 and any("stubborn" in line for line in running), server.sent()
+    eventually(lambda: here.commands().count("sleep 100") == 3 or process.poll() is not None)
+    assert process.poll() is None and any("stubborn" in line for line in here.commands()), server.sent()
     process.send_signal(getattr(signal, ending))
     if ending == "SIGKILL":
         eventually(lambda: not here.living())
