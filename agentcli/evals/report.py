@@ -12,8 +12,7 @@ from agentcli.slash.tables import columns
 FORMAT = 1
 _SETS = {"tuning": False, "set-aside": True}
 _SUMMED = ("passed", "damaged", "steps", "prompt_tokens", "completion_tokens", "seconds")
-*_GENERAL, _TOOLS = TIERS
-# `tools` comes last, so that a script which counts columns finds the others where they were.
+_GENERAL, _SPECIAL = TIERS[:3], TIERS[3:]
 _HEADINGS = (
     "model",
     "set",
@@ -24,7 +23,7 @@ _HEADINGS = (
     "tokens in",
     "tokens out",
     "seconds",
-    _TOOLS,
+    *_SPECIAL,
 )
 
 
@@ -83,7 +82,7 @@ def _row(model: Json, name: str) -> list[str]:
             f"{totals[key] / totals['runs']:,.0f}"
             for key in ("prompt_tokens", "completion_tokens", "seconds")
         ),
-        _score(totals["tiers"].get(_TOOLS)),
+        *(_score(totals["tiers"].get(tier)) for tier in _SPECIAL),
     ]
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-Tier = Literal["one-step", "two-step", "hard", "tools"]
+Tier = Literal["one-step", "two-step", "hard", "tools", "wording"]
 TIERS: tuple[Tier, ...] = get_args(Tier)
 _SUBJECTS = ("file", "absent", "run", "python", "node", "answer", "unchanged")
 # What a check may say besides its subject.

@@ -33,7 +33,7 @@ def files_of(solution, task):
 
 def test_a_third_of_each_tier_is_set_aside():
     general = Counter(task.tier for task in TASKS if not task.tools)
-    assert general == {"one-step": 18, "two-step": 12, "hard": 18}
+    assert general == {"one-step": 18, "two-step": 12, "hard": 18, "wording": 18}
     assert Counter(task.tier for task in TASKS if task.set_aside) == {"one-step": 6, "two-step": 4, "hard": 6}
 
 
