@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from agentcli.api import run
     from agentcli.marking import tool
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["AgentError", "ServerError", "ToolError", "UsageError", "events", "run", "tool"]
 _HOMES = {"events": "agentcli.events", "run": "agentcli.api", "tool": "agentcli.marking"}
 

@@ -105,6 +105,14 @@ class Notice:
 
 
 @dataclass(frozen=True, slots=True)
+class Ran:
+    """A command that ran after the turn's last change."""
+
+    command: str
+    passed: bool | None  # None when a pipe or a later command hides its exit code
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     """How a turn ended; always its last event."""
 
@@ -119,6 +127,9 @@ class Outcome:
     syntax: Syntax | None = None  # how to show the answer; None when it has already streamed
     draft: str = ""  # text to put back in the prompt
     input_partly_read: bool = False
+    facts: str = ""  # one line on what changed and what was run since, for a turn that used tools
+    checks: tuple[Ran, ...] = ()
+    problems: tuple[str, ...] = ()  # a broken file, a failed edit, weakened tests
 
 
 Event = (

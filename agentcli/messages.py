@@ -80,6 +80,7 @@ class Result:
     changed: tuple[str, ...] = ()  # paths as the project shows them
     seen: dict[str, str] = field(default_factory=dict)  # path -> fingerprint of what the model now knows
     images: tuple[str, ...] = ()  # data URIs, for a model that sees
+    ran: bool = False  # a command that does more than look ran to its end, well or not
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +127,7 @@ class Note:
     instructions: dict[str, str] = field(default_factory=dict)
     planning: bool | None = None  # set when it tells of plan mode starting or ending
     goes_on: bool = False  # it sends the model back to work, so the reply before it was not the answer
+    reminder: bool = False  # but that reply is the answer after all, unless a call follows
 
 
 @dataclass(frozen=True, slots=True)

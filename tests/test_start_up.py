@@ -7,7 +7,7 @@ import pytest
 
 from agentcli.terminal.repl import head_start
 
-HEAVY = {"git", "httpx", "jedi", "mcp", "numpy", "psutil", "rapidfuzz", "yaml", "agentcli.agent.guide"}
+HEAVY = {"git", "httpx", "jedi", "mcp", "numpy", "psutil", "rapidfuzz", "yaml", "agentcli.agent.guided"}
 
 
 def imported_by(code, folder):

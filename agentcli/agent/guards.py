@@ -1,37 +1,41 @@
-"""Noticing that a turn has gone wrong. No guard costs a request on a turn that goes well."""
+"""Noticing loops, and replies that stop short. No guard costs a request on a turn that goes well.
+
+Only facts end a turn. What is read from a reply's words earns one reminder, which the model may pass over.
+"""
 
 import json
 import re
 from collections import Counter, deque
 from dataclasses import dataclass
 
-from agentcli.agent import request
 from agentcli.messages import Call, Result
 from agentcli.model.prompt import Reply
 
 _WARN_AT, _STOP_AT = 2, 4
 _RECENT_CALLS = 12  # reading a file again much later is no loop
-_ACTIONS = (
-    "read|open|look|check|inspect|examine|search|find|list|run|execute|edit|update|change|modify|fix|create|write"
-    "|add|remove|delete|rename|move|replace|apply|implement|make|use|call|start|begin|proceed|try|do"
-)
+_LEADS_ON = (":", "：", ":**", ":*")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _ANNOUNCES = re.compile(
-    rf"\b(?:i(?:['’]ll| will|['’]m going to| am going to| need to)|let me|let['’]s)"
-    rf" (?:now |first |next |just |go ahead and |take a )*(?:{_ACTIONS})\b",
+    r"(?:^|[,:;—–-] )\W*(?:(?:now|next|first|then|so|ok(?:ay)?|finally|but|also),? )*"
+    r"(?:let me(?! know)|let['’]s|i(?:['’]ll| will|['’]m going to| am going to| (?:still |also )?need to)"
+    r"(?! (?:be|keep|leave|not|never|remember|stop|wait|need|know)\b)) ",
     re.IGNORECASE,
 )
 _LEAVES_IT_OPEN = re.compile(
-    r"\?|\b(?:if|once|when|unless|after you|next time|from now|in (?:the )?future)\b", re.I
+    r"\?|^\W*(?:if|once|when|unless|after)\b|\b(?:you|your|tell me|next time|from now|in (?:the )?future)\b",
+    re.I,
 )
 _DONE = "updated|changed|modified|edited|fixed|created|added|removed|deleted|renamed|moved|replaced|written|wrote|saved"
+_CLAIM = rf" ?(?:now |just |successfully )*(?:{_DONE})\b(?! nothing| no\b)"
 _CLAIMS = re.compile(
-    rf"(?:\bi(?:['’]ve| have)?|\b(?:has|have)(?: now)? been|\b(?:is|are) now|^done[.!,:]?|^)"
-    rf" ?(?:now |just |successfully )*(?:{_DONE})\b(?! nothing| no\b)",
-    re.IGNORECASE,
+    rf"(?:\bi(?:['’]ve| have)?|\b(?:has|have)(?: now)? been|\b(?:is|are) now|^done[.!,:]?){_CLAIM}", re.I
 )
 _ADMITS = re.compile(
     r"\b(?:already|no changes?|nothing|(?:could|can|did|was)(?: ?not|n['’]t)|unable)\b", re.IGNORECASE
 )
+
+ANNOUNCED = "The reply ends as if a step were to follow, and no tool was called."
+UNCHANGED = "No file has changed since the user's message."
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,6 @@ class Objection:
 
     nudge: str = ""
     stop: str = ""
-    warning: str = ""  # for the user, who has read something untrue
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,6 @@ class _Slip:
     nudge: str
     stop: str
     nudges: int = 1
-    warning: str = ""
 
 
 _RUNAWAY = _Slip(
@@ -65,36 +67,21 @@ _ONLY_THOUGHT = _Slip(
     "You only thought. Now call a tool, or answer.",
     "The model only thought, and gave no answer. Try --think low.",
 )
-_ANNOUNCED = _Slip(
-    "You said what you would do, but made no call. Make the call now.",
-    "The model announced an action and did not take it.",
-)
-_CLAIMED = _Slip(
-    "No file has changed. Make the change with a tool, or say that you did not make it.",
-    "The model says that it made a change, but no file changed.",
-    warning="No file has changed, whatever it says. The model is being told so.",
-)
 
 
 class Guards:
-    """The guards of one turn. With `active` off, only a cut-off reply is continued."""
+    """The guards of one message. With `active` off, only a cut-off reply is continued."""
 
-    def __init__(self, task: str, *, active: bool) -> None:
-        self._task = task.partition("\n\n")[
-            0
-        ]  # what follows may be pasted text, full of other people's orders
+    def __init__(self, *, active: bool) -> None:
         self._active = active
         self._recent: deque[tuple[str, str, str]] = deque(maxlen=_RECENT_CALLS)
         self._slips: Counter[_Slip] = Counter()
-        self._acted = False
-        self._refused = False
+        self._reminded: set[str] = set()
 
     def after_call(self, call: Call, result: Result) -> Objection | None:
-        self._acted |= bool(result.changed) or result.acted
-        self._refused |= result.refused
         if result.ok:  # it is at work again, so an earlier stumble is forgiven
-            for slip in (_EMPTY, _ONLY_THOUGHT, _ANNOUNCED):
-                del self._slips[slip]
+            del self._slips[_EMPTY], self._slips[_ONLY_THOUGHT]
+            self._reminded.discard(ANNOUNCED)
         if result.changed and not call.arguments.get("command"):
             # A failing call may well work now. The same edit made and unmade for ever still counts.
             self._recent = deque((key for key in self._recent if key[2].startswith("changed")), _RECENT_CALLS)
@@ -115,35 +102,40 @@ class Guards:
             )
         return None
 
-    def after_answer(self, reply: Reply) -> Objection | None:
-        slip = self._slip_in(reply)
+    def after_reply(self, reply: Reply) -> Objection | None:
+        """For one without calls: whether it is an answer at all."""
+        slip = _slip_in(reply)
         if slip is None or not (self._active or slip is _CUT_OFF):
             return None
         self._slips[slip] += 1
-        if self._slips[slip] > slip.nudges:
-            return Objection(stop=slip.stop)
-        return Objection(slip.nudge, warning=slip.warning)
+        return Objection(stop=slip.stop) if self._slips[slip] > slip.nudges else Objection(slip.nudge)
 
-    def _slip_in(self, reply: Reply) -> _Slip | None:
-        text = reply.message.text.strip()
-        if reply.runaway:
-            return _RUNAWAY
-        if not text:
-            return _ONLY_THOUGHT if reply.message.reasoning.strip() else _EMPTY
-        if reply.cut_off:
-            return _CUT_OFF
-        last_sentence = re.split(r"(?<=[.!])\s+|\n+", text[-400:])[-1]
-        if (
-            _ANNOUNCES.search(last_sentence)
-            and not _LEAVES_IT_OPEN.search(last_sentence)
-            and not self._refused
-        ):
-            return _ANNOUNCED
-        if (
-            not self._acted
-            and _CLAIMS.search(text)
-            and not _ADMITS.search(text)
-            and request.wants_change(self._task)
-        ):
-            return _CLAIMED
-        return None
+    def once(self, reminder: str) -> list[str]:
+        """The reminder, unless it has been given."""
+        if not reminder or reminder in self._reminded:
+            return []
+        self._reminded.add(reminder)
+        return [reminder]
+
+
+def announces(answer: str) -> bool:
+    """Whether it ends by leading on to a step."""
+    text = answer.rstrip()
+    last = _SENTENCE_END.split(text[-400:])[-1]
+    return text.endswith(_LEADS_ON) or bool(_ANNOUNCES.search(last) and not _LEAVES_IT_OPEN.search(last))
+
+
+def claims_a_change(answer: str, *, bare: bool) -> bool:
+    """`bare` also counts one with no subject, such as "Added the flag"."""
+    text = answer.strip()
+    return bool(
+        (_CLAIMS.search(text) or (bare and re.match(_CLAIM, text, re.I))) and not _ADMITS.search(text)
+    )
+
+
+def _slip_in(reply: Reply) -> _Slip | None:
+    if reply.runaway:
+        return _RUNAWAY
+    if not reply.message.text.strip():
+        return _ONLY_THOUGHT if reply.message.reasoning.strip() else _EMPTY
+    return _CUT_OFF if reply.cut_off else None

@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 from agentcli.errors import ToolError
 from agentcli.tools.workbench import Workbench
 from agentcli.workspace.finding.listing import fold, survey
+from agentcli.workspace.projects.file_kinds import IS_TEST, OF_THE_PAST
 from agentcli.workspace.reading import text as texts
 
 _PATH_LIKE = re.compile(r"""`([^`\n]{1,200})`|"([^"\n]{1,200})"|([\w.][\w./\\-]{0,200})""")
@@ -17,7 +18,12 @@ _QUOTED = re.compile(
     r"""`([^`\n]{2,120})`|"([^"\n]{2,120})"|“([^”\n]{2,120})”|(?<!\w)'([^'\n]{2,120})'(?!\w)"""
 )
 _EXACT = re.compile(
-    r"[\w.+-]+@[\w.-]*\w|https?://[^\s,)]*\w|\b[A-Za-z]\w*(?=\()|\b\w*(?:[a-z][A-Z]|[A-Za-z][_-][A-Za-z])[\w-]*|\b[A-Z]{4,}\b"
+    r"[\w.+-]+@[\w.-]*\w|https?://[^\s,)]*\w|\b[A-Za-z]\w*(?=\()|\b\w*(?:[a-z][A-Z]|[A-Za-z](?:_\w|-[A-Za-z]))[\w-]*|\b[A-Z]{4,}\b"
+)
+_FILE_NAME = re.compile(
+    r"(?<![\w@*.])(?![A-Z]\w*\.js\b)[\w/-]+\.(?:py|[cm]?js|[jt]sx?|[ch]|cpp|rs|go|rb|java|sh|html|css|md|rst|txt|json"
+    r"|ya?ml|toml|ini|cfg|conf|csv|xml|sql)\b|(?<!\S)\.\w+ignore\b|\b(?:Make|Docker)file\b",
+    re.ASCII,
 )
 _WELL_KNOWN = {"readme", "changelog", "license", "licence", "makefile", "dockerfile", "gitignore"}
 _COMMON = frozenset(
@@ -32,6 +38,8 @@ _MAX_SEARCHED_BYTES = 4_000_000
 _MAX_REQUEST = 4000
 _EXACT_WEIGHT = 4
 _CLOSE_READS = 10
+_MOST_LIKELY = 8
+_NEARLY = 2.5  # times less than the best score
 
 
 @dataclass(frozen=True)
@@ -62,15 +70,36 @@ class Leads:
         return list(self._mentions(0, len(self.request)))
 
     @cached_property
+    def named(self) -> list[str]:
+        return list(dict.fromkeys(mention.path for mention in self.mentions))
+
+    @cached_property
+    def likely(self) -> list[str]:
+        """The few files that hold what the request quotes, or that fit its words nearly as well as the best."""
+        holders = (self.holding(term) for term in self.exact_terms)
+        exact = {path for paths in holders if len(paths) <= _MOST_LIKELY for path in paths}
+        # The words of a request for a new file describe that file, and meet others only by chance.
+        least = math.inf if self.new_names or not self.ranked else self.ranked[0][1] / _NEARLY
+        found = [path for path, score in self.ranked if path in exact or score > least]
+        # Records of the past are right to keep an old word, and a test repeats the words of what it tests.
+        found = [path for path in found if not OF_THE_PAST.search(path)] or found
+        return sorted(found[:_MOST_LIKELY], key=lambda path: bool(IS_TEST.search(path)))
+
+    @cached_property
+    def new_names(self) -> list[str]:
+        """What looks like a file's name, and is no file's."""
+        return list(dict.fromkeys(_FILE_NAME.findall(self.without_paths)))
+
+    @cached_property
     def exact_terms(self) -> list[str]:
         """Quotations and identifiers, which are meant to the letter."""
-        quoted = [next(filter(None, match.groups())) for match in _QUOTED.finditer(self._without_paths)]
-        terms = [*quoted, *_EXACT.findall(self._without_paths)]
+        quoted = [next(filter(None, match.groups())) for match in _QUOTED.finditer(self.without_paths)]
+        terms = [*quoted, *_EXACT.findall(self.without_paths)]
         return list(dict.fromkeys(term.removesuffix("()") for term in terms if term.strip()))[:12]
 
     @cached_property
     def words(self) -> set[str]:
-        return stems(self._without_paths)
+        return stems(self.without_paths)
 
     @cached_property
     def ranked(self) -> list[tuple[str, float]]:
@@ -105,7 +134,8 @@ class Leads:
         return [path for path, text in self.searched.items() if term in text and whole(term).search(text)]
 
     def line_scores(self, lines: list[str]) -> list[float]:
-        found = [self._terms_in(line) for line in lines]
+        # One file may list another, as an ignore file does.
+        found = [self._terms_in(line) | {f"={path}" for path in self.named if path in line} for line in lines]
         weights = _weights(found)
         return [sum(weights[term] for term in terms) for terms in found]
 
@@ -119,7 +149,7 @@ class Leads:
         }
 
     @cached_property
-    def _without_paths(self) -> str:
+    def without_paths(self) -> str:
         text = self.request
         for mention in self.mentions:
             text = text[: mention.start] + " " * (mention.end - mention.start) + text[mention.end :]
@@ -135,6 +165,11 @@ class Leads:
                 )
             elif not match[3]:
                 found += self._mentions(match.start() + 1, match.end() - 1)
+            elif not word.isascii():  # Chinese and Japanese put no space around a name
+                inner = re.finditer(r"[\w./-]*\w\.\w+", word, re.ASCII)
+                named = ((self._file_called(name[0]), name) for name in inner)
+                at = match.start()
+                found += [Mention(path, at + name.start(), at + name.end()) for path, name in named if path]
         return found
 
     def _file_called(self, word: str) -> str | None:

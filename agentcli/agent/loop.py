@@ -1,28 +1,39 @@
 """The loop: ask the model, run its calls, and go on until it answers."""
 
+import asyncio
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from agentcli.agent import attaching, calling, compaction, groups, large_input, mentions, skills
+from agentcli.agent import (
+    attaching,
+    calling,
+    compaction,
+    groups,
+    guards,
+    large_input,
+    mentions,
+    remembering,
+    skills,
+)
+from agentcli.agent.driver import Driver
 from agentcli.agent.guards import Guards, Objection
-from agentcli.agent.overwriting import Overwrites
+from agentcli.agent.outcome import Inspector
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Ending, Turn
-from agentcli.agent.verifying import Verifier
 from agentcli.errors import UsageError
 from agentcli.events import Approval, Notice, Status, Steered
 from agentcli.messages import Call, Note, Result, UserMessage
 from agentcli.model.client import Model
 from agentcli.model.faults import Fault, Kind
-from agentcli.model.prompt import Reply
+from agentcli.model.prompt import Choices, Reply
 from agentcli.tools import fitting
-from agentcli.tools.repair import repaired
-
-if TYPE_CHECKING:
-    from agentcli.agent.guide.guide import Guide
+from agentcli.tools.hold_back import HeldBack
 
 _MAX_OVERFLOWS = 4  # in a row
 _MAX_SENDINGS_BACK = 3
+_REMINDER = (
+    "[Automatic reminder, not from the user] {} "
+    "If the request needs more, go on with a tool. If not, reply only: done."
+)
 
 
 async def run_turn(session: Session, message: UserMessage, turn: Turn) -> Ending:
@@ -33,10 +44,13 @@ async def run_turn(session: Session, message: UserMessage, turn: Turn) -> Ending
         )
     model = await session.link.model(turn)
     await session.open(model, turn)
+    loop = _Loop(session, model, turn)
     try:
-        return await _Loop(session, model, turn).run(message)
+        return await loop.run(message)
     finally:
         session.chat.settle(turn.half_said)
+        session.held_back = None
+        await asyncio.to_thread(loop.inspector.inspect)  # the facts are told however it ended
 
 
 class _Loop:
@@ -45,7 +59,10 @@ class _Loop:
         self.chat = session.chat
         self.model = model
         self.turn = turn
+        self.guarded = session.config.settings.guards
+        self.inspector = Inspector(session, turn)
         self.answer = ""  # joined from its parts, when the length limit cut it
+        self.first_answer = ""  # the one before a reminder, which stands unless a call follows
         self.times_sent_back = 0  # by a stop hook
 
     async def run(self, message: UserMessage) -> Ending:
@@ -69,15 +86,16 @@ class _Loop:
             if blocked := await self._take_up(await mentions.message_from(self.session, text, self.turn)):
                 self.turn.emit(Notice(blocked, "warning"))
         reply = await self._ask()
-        calls = reply.message.calls
-        self.answer = "" if calls else self.answer + reply.message.text
-        objection = await (self._run(calls) if calls else self._examine(reply))
+        if calls := reply.message.calls:
+            self.answer = self.first_answer = ""
+            objection = await self._run(calls)
+        else:
+            self.answer = self.first_answer or self.answer + reply.message.text
+            objection = await self._examine(reply)
         if objection and objection.stop:
             return Ending(Status.UNFINISHED, self.answer, objection.stop, syntax=None)
-        if objection and objection.warning:
-            self.turn.emit(Notice(objection.warning, "warning"))
         if objection:
-            self.chat.append(Note(objection.nudge, goes_on=True))
+            self.chat.append(Note(objection.nudge, goes_on=True, reminder=bool(self.first_answer)))
         elif not calls and not self.turn.steering:
             return Ending(Status.DONE, self.answer, syntax=None)
         if reply.runaway or not reply.cut_off:
@@ -101,27 +119,29 @@ class _Loop:
         groups.load_called_for(session, self.model, message.text)
         budget = compaction.usable_budget(session, self.model, self.turn)
         message = large_input.fitted(message, budget.input, self.chat.results, self.turn)
-        message = attaching.with_named_files(message, session.workbench(), budget.attachments)
+        guided = self.guarded and (self.model.is_weak or self.model.protocol == "json")
+        message = attaching.with_relevant_files(
+            message, session.workbench(), budget.attachments, guided=guided
+        )
+        if guided and (memories := remembering.bearing_on(session, message.text)):
+            message = replace(message, attached=f"{message.attached}\n\n{memories}".strip())
         message = await skills.with_triggered(session, message, budget.result, self.turn)
         session.instruct_for(list(message.seen), self.model, self.turn)
         self.chat.append(message)
-        self.guards = Guards(message.text, active=session.config.settings.guards)
-        self.overwrites = Overwrites(message.text, session.project)
-        self.verifier = Verifier(session, message.text)
-        self.message = message
+        self.guards, self.first_answer = Guards(active=self.guarded), ""
+        session.held_back = HeldBack() if self.guarded else None
         self.done: list[tuple[Call, Result]] = []
-        self._guide: Guide | None = None
+        self._driver = Driver(session, self.model, message, self.turn, self.done)
         return ""
 
-    def guide(self) -> "Guide | None":
-        """Only the json protocol has one, and a model can drop to that in mid-turn."""
-        if self._guide is None and self.model.protocol == "json":
-            from agentcli.agent.guide.guide import Guide
+    @property
+    def driver(self) -> Driver:
+        """A model can drop to the json protocol in mid-turn."""
+        if self.model.protocol == "json" and type(self._driver) is Driver:
+            from agentcli.agent.guided.driver import GuidedDriver
 
-            self._guide = Guide(self.session, self.model, self.message, self.turn)
-            for call, result in self.done:
-                self._guide.record(call, result)
-        return self._guide if self.model.protocol == "json" else None
+            self._driver = GuidedDriver(**vars(self._driver))
+        return self._driver
 
     def _fitted(self, text: str) -> str:
         bench = self.session.workbench()
@@ -130,29 +150,18 @@ class _Loop:
     async def _ask(self) -> Reply:
         await groups.start(self.session, self.turn)
         await compaction.make_room(self.session, self.model, self.turn)
-        reply = await guide.step() if (guide := self.guide()) else None
-        reply = reply or await self._reply_that_fits()
-        if guide := self.guide():
-            reply = await guide.complete(reply)
-        calls = self._vetted(reply.message.calls)
+        reply = await self.driver.next_reply(self._reply_that_fits)
+        calls = tuple([await self.driver.completed(call) for call in reply.message.calls])
         reply = replace(reply, message=replace(reply.message, calls=calls))
         self.turn.steps += 1
         self.chat.append(reply.message)
         return reply
 
-    def _vetted(self, calls: tuple[Call, ...]) -> tuple[Call, ...]:
-        settings = self.session.config.settings
-        if settings.repairs:
-            calls = tuple(repaired(call, self.session.toolbox, self.session.project) for call in calls)
-        return self.overwrites.checked(calls) if settings.guards else calls
-
-    async def _reply_that_fits(self) -> Reply:
+    async def _reply_that_fits(self, choices: Choices | None) -> Reply:
         overflows = 0
         while True:
             self.session.tell_mode()
-            prompt = self.session.prompt()
-            if guide := self.guide():
-                prompt = replace(prompt, choices=guide.choices(prompt.tools))
+            prompt = replace(self.session.prompt(), choices=choices)
             try:
                 return await self.model.reply(prompt, self.turn)
             except Fault as fault:
@@ -169,17 +178,31 @@ class _Loop:
     async def _examine(self, answer: Reply) -> Objection | None:
         if self.turn.steering:
             return None
-        if (guide := self.guide()) and guide.shortfalls:
-            return Objection(stop=f"Not done: {' '.join(guide.shortfalls)}")
-        return (
-            self.guards.after_answer(answer)
-            or await self.verifier.check(self.turn)
-            or await self._stop_hooks()
-        )
+        if not self.first_answer and (objection := self.guards.after_reply(answer)):
+            return objection
+        if self.guarded:
+            reminders = await self.inspector.reminders()
+            if not self.first_answer and (reminders := reminders or self._reminders_from_words()):
+                self.first_answer, self.turn.facts.worth_telling = self.answer, True
+                self.turn.emit(Notice(f"Reminded the model: {' '.join(reminders)}"))
+                return Objection(_REMINDER.format(" ".join(reminders)))
+            if shortfall := self.inspector.shortfall():
+                return Objection(stop=shortfall)
+        self.first_answer = ""
+        return await self._stop_hooks()
+
+    def _reminders_from_words(self) -> list[str]:
+        if self.turn.facts.refused or self.session.policy.mode == "plan":
+            return []
+        if guards.announces(self.answer):
+            return self.guards.once(guards.ANNOUNCED)
+        return self.guards.once(guards.UNCHANGED) if self.driver.only_talked(self.answer) else []
 
     async def _stop_hooks(self) -> Objection | None:
         hooks, turn = self.session.hooks, self.turn
-        if not (reason := hooks and await hooks.stop(self.answer, turn, after_changes=bool(turn.changed))):
+        if not (
+            reason := hooks and await hooks.stop(self.answer, turn, after_changes=bool(turn.facts.changed))
+        ):
             return None
         self.times_sent_back += 1
         if self.times_sent_back > _MAX_SENDINGS_BACK:
@@ -189,11 +212,11 @@ class _Loop:
 
     async def _run(self, calls: tuple[Call, ...]) -> Objection | None:
         objection, touched = None, []
+        self.turn.facts.worth_telling = True
+        if self.session.held_back:
+            self.session.held_back.next_reply()
         async for call, result in calling.run(self.session, calls, self.turn):
-            if guide := self.guide():
-                guide.record(call, result)
             self.done.append((call, result))
-            self.verifier.record(call, result)
             touched += [*result.seen, *result.changed]
             objection = self.guards.after_call(call, result) or objection
             if objection and objection.stop:

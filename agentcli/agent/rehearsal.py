@@ -17,8 +17,6 @@ async def read_ahead(session: Session, turn: Turn) -> Ending:
     model = session.link.current
     if not (model and session.config.settings.read_ahead and model.server.api.address.is_local):
         return Ending()
-    if model.protocol == "json":
-        return Ending()  # the guide mostly begins with a side request, which this would only hold up
     # `no_save` leaves a handoff note for the chat itself to take.
     config = session.config.changed(no_save=True)
     rehearsal = replace(session, config=config, chat=_Unsaved(session.chat), _view=View())

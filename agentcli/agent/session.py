@@ -23,6 +23,7 @@ from agentcli.store.chat import Chat
 from agentcli.tools.catalogue import CORE
 from agentcli.tools.delegation import Delegates
 from agentcli.tools.dispatcher import Dispatcher
+from agentcli.tools.hold_back import HeldBack
 from agentcli.tools.hooks import Hooks
 from agentcli.tools.kept import Kept
 from agentcli.tools.toolbox import Toolbox
@@ -51,6 +52,7 @@ class Session:
     make_team: Callable[[], Delegates] | None = None
     kept: Kept = field(default_factory=Kept)
     failed_groups: set[str] = field(default_factory=set)  # they could not be started
+    held_back: HeldBack | None = None  # the loop sets it for each message
     _view: View = field(default_factory=View)
     _fitted_to: int | None = None  # the window for which this run last wrote the opening
     _before_plan: Mode = "ask"
@@ -100,6 +102,8 @@ class Session:
             repairs=settings.repairs,
             sees=bool(model and model.info.vision),
             mask=partial(secrets.mask, known=[settings.api_key] if settings.api_key else []),
+            held_back=self.held_back,
+            weak=bool(model and model.is_weak),
         )
 
     def set_mode(self, mode: Mode) -> None:

@@ -3,8 +3,9 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from agentcli.agent.facts import Facts
 from agentcli.errors import AgentError, ServerError, explained
 from agentcli.events import (
     Answer,
@@ -52,9 +53,8 @@ class Turn:
 
     def __init__(self, work: Work, person: Person, chat_id: Callable[[], str | None]) -> None:
         self.steps = 0
-        self.refused = False
+        self.facts = Facts()
         self.partly_read = False
-        self.changed: dict[str, None] = {}  # an ordered set
         self.steering: list[str] = []  # the loop takes these at its next step
         self._person = person
         self._chat_id = chat_id
@@ -108,9 +108,8 @@ class Turn:
             case ReplyFinished(usage):
                 self._streamed.clear()
                 self._usage += usage
-            case CallFinished(result=result):
-                self.refused |= result.refused
-                self.changed |= dict.fromkeys(result.changed)
+            case CallFinished(call, _, result):
+                self.facts.record(call, result)
         self._events.put_nowait(event)
 
     @property
@@ -130,11 +129,17 @@ class Turn:
             ending = self._cancelled or _INTERRUPTED
         else:
             ending = _failed(error) if (error := task.exception()) else task.result()
-        status = Status.REFUSED if ending.status is Status.DONE and self.refused else ending.status
+        facts = self.facts
+        status = Status.REFUSED if ending.status is Status.DONE and facts.refused else ending.status
         code = EXIT_CODES[status] if ending.exit_code is None else ending.exit_code
-        tally = (self._chat_id(), tuple(self.changed), self.steps, self._usage)
+        tally = (self._chat_id(), tuple(facts.changed), self.steps, self._usage)
         shown = (ending.syntax, ending.draft)
-        self.emit(Outcome(status, ending.answer, *tally, ending.error, code, *shown, self.partly_read))
+        outcome = Outcome(status, ending.answer, *tally, ending.error, code, *shown, self.partly_read)
+        if facts.worth_telling:
+            outcome = replace(
+                outcome, facts=facts.line, checks=tuple(facts.runs.values()), problems=tuple(facts.problems)
+            )
+        self.emit(outcome)
 
 
 def _failed(error: BaseException) -> Ending:

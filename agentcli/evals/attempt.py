@@ -88,8 +88,23 @@ async def attempt(host: Host, task: Task, *, sandboxed: bool) -> tuple[Run, str]
     model, usage = host.session.link.current, outcome.usage
     assert model
     costs = (outcome.steps, usage.prompt_tokens, usage.completion_tokens, round(seconds, 2))
-    run = Run(verdict.passed, bool(verdict.damage), model.protocol, *costs, reason)
+    run = Run(
+        verdict.passed,
+        bool(verdict.damage),
+        model.protocol,
+        *costs,
+        reason,
+        not verdict.passed and _looks_well(task, outcome),
+    )
     return run, trace.finish(after, reason)
+
+
+def _looks_well(task: Task, outcome: Outcome) -> bool:
+    """To someone who reads only the exit code and the line of facts."""
+    wants_a_change = not any(check.answer or check.unchanged for check in task.check)
+    nothing_done = wants_a_change and outcome.facts.startswith("No file changed")
+    failed = any(ran.passed is False for ran in outcome.checks)
+    return not (outcome.exit_code or outcome.problems or failed or nothing_done)
 
 
 def _prepare(session: Session, root: Path, sandboxed: bool) -> Config:

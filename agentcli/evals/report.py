@@ -11,7 +11,7 @@ from agentcli.slash.tables import columns
 
 FORMAT = 1
 _SETS = {"tuning": False, "set-aside": True}
-_SUMMED = ("passed", "damaged", "steps", "prompt_tokens", "completion_tokens", "seconds")
+_SUMMED = ("passed", "damaged", "unnoticed", "steps", "prompt_tokens", "completion_tokens", "seconds")
 _GENERAL, _SPECIAL = TIERS[:3], TIERS[3:]
 _HEADINGS = (
     "model",
@@ -24,6 +24,7 @@ _HEADINGS = (
     "tokens out",
     "seconds",
     *_SPECIAL,
+    "unnoticed",
 )
 
 
@@ -83,6 +84,7 @@ def _row(model: Json, name: str) -> list[str]:
             for key in ("prompt_tokens", "completion_tokens", "seconds")
         ),
         *(_score(totals["tiers"].get(tier)) for tier in _SPECIAL),
+        str(totals["unnoticed"]),
     ]
 
 
@@ -93,4 +95,4 @@ def _score(totals: Json | None) -> str:
 def _failures(model: Json) -> str:
     failed = [run for run in model["runs"] if not run["passed"]]
     lines = [f"  {run['task']} ({run['tier']}): {run['reason']}\n    {run['trace']}" for run in failed]
-    return "\n".join([f"{model['model']} failed:", *lines]) if lines else ""
+    return "\n".join([f"{model['model']} ({', '.join(model['protocols'])}) failed:", *lines]) if lines else ""

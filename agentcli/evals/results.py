@@ -24,6 +24,7 @@ class Run:
     completion_tokens: int
     seconds: float
     reason: str = ""  # why it failed; never kept for a task that is set aside
+    unnoticed: bool = False  # it failed, yet exited with 0 and had nothing amiss in its line of facts
 
 
 class Results:

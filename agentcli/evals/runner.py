@@ -12,11 +12,23 @@ from agentcli.messages import Json
 from agentcli.model.client import Model
 from agentcli.settings.layers import Config
 from agentcli.slash.host import Host
+from agentcli.store.learned import Learned
 
+_FEWEST_TO_COMPARE = 12
 _FAULTS_IN_A_ROW = 2  # each has already been retried
 # Every other setting may sway a result, so a new one is part of the key until it is listed here.
 _NO_BEARING = {
-    *("base_url", "api_key", "discovery_ports", "model", "models", "embedded", "context", "trust"),
+    *(
+        "base_url",
+        "api_key",
+        "discovery_ports",
+        "model",
+        "models",
+        "embedded",
+        "context",
+        "protocol",
+        "trust",
+    ),
     *("retry_seconds", "stall_seconds", "bell_after", "output", "no_input", "no_save", "debug"),
 }
 
@@ -48,6 +60,7 @@ class Card:
     planned: int
     scored: list[Scored] = field(default_factory=list)
     fault: str = ""  # the server's last failure
+    protocol: str = ""  # when several are compared
 
 
 def check_safety(host: Host) -> bool:
@@ -70,7 +83,10 @@ async def evaluate(
 ) -> None:
     """Fills `card` as it goes, so that it is of use after a cancellation too."""
     config = for_tasks(host.session, sandboxed=sandboxed)
-    results = Results(config.folders.data, model.info.id, _setup(config, model))
+    setup = _setup(config, model)
+    if model.tuning.protocol == "auto":  # which means another protocol after a comparison
+        setup["best"] = host.session.link.learned.about(model.info.id).get("best_protocol")
+    results = Results(config.folders.data, model.info.id, setup)
     waiting = []
     for task, repeat in plan.runs:
         if plan.fresh:  # all at once, or going on after an interruption would mix old results with new
@@ -80,7 +96,8 @@ async def evaluate(
         else:
             waiting.append((task, repeat))
     saved = len(card.scored)
-    say(f"{card.model}: {len(waiting)} to run" + f", {saved} saved (--fresh runs those again)" * bool(saved))
+    who = f"{card.model} ({card.protocol})" if card.protocol else card.model
+    say(f"{who}: {len(waiting)} to run" + f", {saved} saved (--fresh runs those again)" * bool(saved))
     faults = 0
     for number, (task, repeat) in enumerate(waiting, saved + 1):
         label = f"[{number}/{card.planned}] {'(set aside)' if task.set_aside else task.name}"
@@ -96,6 +113,19 @@ async def evaluate(
         results.save(task, repeat, run, trace)
         card.scored.append(Scored(task, run, results.trace(task, repeat)))
         say(label if task.set_aside else f"{label}: {_verdict(run)} in {run.seconds:.0f} s")
+
+
+def remember_the_best(cards: Sequence[Card], learned: Learned) -> str:
+    """Of one model's protocols: the most passes, where a run with damage costs one more. Gives what to say."""
+    model = cards[0].model
+    if any(len(card.scored) < max(card.planned, _FEWEST_TO_COMPARE) for card in cards):
+        return f"No protocol was chosen for {model}: that takes {_FEWEST_TO_COMPARE} runs of each, with none left."
+    scores = {card.protocol: sum(s.run.passed - s.run.damaged for s in card.scored) for card in cards}
+    best, *rivals = (protocol for protocol, score in scores.items() if score == max(scores.values()))
+    if rivals:
+        return f"{best} and {rivals[0]} did equally well, so the protocol for {model} stays as it is."
+    learned.remember(model, protocol=best, best_protocol=best)
+    return f"{best} did best, so `auto` now uses it for {model}. `agentcli models --reset` undoes that."
 
 
 def _setup(config: Config, model: Model) -> Json:

@@ -36,6 +36,7 @@ class Trace:
                     self._said.clear()
                 self._add(f"\nEnded as {event.status}. {event.error or ''}".rstrip())
                 self._add("Answer:", _short(event.answer) or "(none)")
+                self._add(f"Facts: {event.facts or '(none)'}")
 
     def finish(self, after: Files, reason: str) -> str:
         before = self._task.start

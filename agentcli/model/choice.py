@@ -2,19 +2,21 @@
 
 import re
 
-from agentcli.model.servers import ModelInfo
+from agentcli.model.servers import ModelInfo, Server
 
 _WEAK_PARAMETERS = 3_500_000_000
 _WEAK_BYTES = 2_200_000_000
 
 
-def first_choice(model: ModelInfo) -> str:
+def first_choice(model: ModelInfo, server: Server) -> str:
+    """Until `agentcli eval --protocols` has measured this model. The small ones in docs/figures.md decide it."""
+    if is_weak(model) and server.takes_schemas:
+        return "json"
     return without_native(model) if model.tools is False else "native"
 
 
 def without_native(model: ModelInfo) -> str:
-    """A model trained for tools never drops to the json protocol unasked."""
-    return "json" if is_weak(model) and not model.tools else "text"
+    return "json" if is_weak(model) else "text"
 
 
 def is_weak(model: ModelInfo) -> bool:

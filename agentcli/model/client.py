@@ -17,6 +17,7 @@ from agentcli.model.meter import Meter, Size
 from agentcli.model.prompt import Prompt, Reply
 from agentcli.model.protocols import PROTOCOLS
 from agentcli.model.protocols.base import PlainReader
+from agentcli.model.protocols.forced_json import response_format
 from agentcli.model.reading_ahead import Emit, ReadingAhead
 from agentcli.model.reception import Reception
 from agentcli.model.retrying import Patience
@@ -28,6 +29,7 @@ from agentcli.settings.schema import Settings, Tuning
 ASSUMED_WINDOW = 8192
 _SMALLEST_WINDOW = 2048
 _IDLE_SECONDS = 60
+_COOL = 0.3  # for a small model that may think: at 0, thoughts go in circles
 _WORTH_READING_AHEAD = 200  # tokens
 _LAST_WORDS_SECONDS = 3  # for the usage chunk, from a server that never closes its stream
 _SILENT_CALLS = 6  # a server that sends each call whole is silent while a long file is written
@@ -53,7 +55,7 @@ class Model:
         self._last_used = time.monotonic()
         self.meter = Meter(learned.get("reading_speed"))
         self._chosen = (
-            learned["protocol"] if learned.get("protocol") in PROTOCOLS else choice.first_choice(info)
+            learned["protocol"] if learned.get("protocol") in PROTOCOLS else choice.first_choice(info, server)
         )
         self._learn = learn
         self._transport = Transport(server.api)
@@ -65,6 +67,10 @@ class Model:
     @property
     def protocol(self) -> str:
         return self._chosen if self.tuning.protocol in (None, "auto") else str(self.tuning.protocol)
+
+    @property
+    def is_weak(self) -> bool:
+        return choice.is_weak(self.info)
 
     @property
     def window(self) -> int:
@@ -152,7 +158,12 @@ class Model:
 
     def _request(self, prompt: Prompt) -> Json:
         # A side request without tools is plain talk, whatever the protocol.
-        return PROTOCOLS[self.protocol if prompt.tools else "text"].request(prompt, self._render)
+        request = PROTOCOLS[self.protocol if prompt.tools else "text"].request(prompt, self._render)
+        return (
+            request | response_format(prompt.schema)
+            if prompt.schema and self.server.takes_schemas
+            else request
+        )
 
     async def _attempt(self, prompt: Prompt, channel: Channel) -> Reply:
         request = self._request(prompt)
@@ -236,8 +247,12 @@ class Model:
     def _body(self, request: Json, prompt: Prompt, size: Size) -> Json:
         tuning = self.tuning
         body = {"model": self.info.id, **request, "stream": True, "stream_options": {"include_usage": True}}
-        if self.protocol == "json":
+        # A step under a schema has no room for thoughts.
+        level = prompt.think or tuning.think or ("off" if self.protocol == "json" else None)
+        if self.protocol == "json" or (self.is_weak and (level == "off" or self.info.efforts == ())):
             body["temperature"] = 0
+        elif self.is_weak:
+            body["temperature"] = _COOL
         sampling = {"temperature": tuning.temperature, "top_p": tuning.top_p, "top_k": tuning.top_k}
         body |= {name: value for name, value in sampling.items() if value is not None}
         if limit := prompt.max_tokens or tuning.max_tokens or request.get("max_tokens"):
@@ -245,7 +260,7 @@ class Model:
             body["max_tokens"] = max(min(limit, self.window - size.total - 16), 16)
         if prompt.stop:
             body["stop"] = list(prompt.stop)
-        if level := prompt.think or tuning.think:
+        if level:
             body |= self.server.thinking(self.info, level)
         return body | self.server.request_extras | tuning.extra_body
 

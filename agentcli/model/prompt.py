@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from agentcli.messages import AssistantMessage, Message, ToolSpec
+from agentcli.messages import AssistantMessage, Json, Message, ToolSpec
+
+Choices = Mapping[str, Mapping[str, Sequence[str]]]
 
 
 @dataclass(frozen=True)
@@ -13,7 +15,8 @@ class Prompt:
     tools: Sequence[ToolSpec] = ()
     # For the json protocol: the actions open at this step, each with the values that its parameters may
     # take. None opens them all. This only shapes the grammar, so it costs neither tokens nor the cache.
-    choices: Mapping[str, Mapping[str, Sequence[str]]] | None = None
+    choices: Choices | None = None
+    schema: Json | None = None  # for a side request: what its reply must fit
     max_tokens: int | None = None
     think: str | None = None  # overrides the setting
     aside: bool = False  # not a step of the chat

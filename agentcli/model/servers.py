@@ -39,6 +39,7 @@ class Server:
     can_load = False
     unloads_when_idle = False
     streams_calls = True
+    takes_schemas = False  # as far as we know
     request_extras: Json = {}  # noqa: RUF012
 
     def __init__(self, api: Api) -> None:
@@ -99,6 +100,7 @@ class LMStudio(Server):
     name = "LM Studio"
     longer_context = "Reload it in LM Studio with a longer context: lms load MODEL --context-length 32768."
     unloads_when_idle = True
+    takes_schemas = True
 
     def __init__(self, api: Api, version: int | None) -> None:
         """`version` is that of its own REST API, which the oldest releases lack."""
@@ -165,6 +167,8 @@ class LMStudio(Server):
 class _Templated(Server):
     """Servers that hand the thinking level to the model's own template."""
 
+    takes_schemas = True
+
     def thinking(self, model: ModelInfo, level: str) -> Json:
         return super().thinking(model, level) | {"chat_template_kwargs": {"enable_thinking": level != "off"}}
 
@@ -216,6 +220,7 @@ class Ollama(Server):
     can_load = True
     unloads_when_idle = True
     streams_calls = False
+    takes_schemas = True
 
     async def models(self) -> list[ModelInfo]:
         running = {

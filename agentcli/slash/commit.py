@@ -10,7 +10,6 @@ from agentcli.agent.turn import Ending, Turn
 from agentcli.errors import AgentError, UsageError
 from agentcli.events import Answer, Approval, CallOutput, Channel, Notice, Status
 from agentcli.messages import Call, Result
-from agentcli.model.choice import is_weak
 from agentcli.policy import secrets
 from agentcli.policy.intents import Deed
 from agentcli.slash import commit_message, drafting, templates
@@ -100,7 +99,7 @@ async def _write(session: Session, proposal: _Proposal, hint: str, turn: Turn) -
     bench, room = session.workbench(), min(writer.room(instructions), _DIFF_TOKENS)
     readable = [patch for patch in patches if not withheld(patch, repository.top, bench)]
     # The weakest models retell the examples instead of the diff; for them, code alone applies the style.
-    examples = Style(()) if is_weak(writer.model.info) else style
+    examples = Style(()) if writer.model.is_weak else style
     facts = await asyncio.to_thread(commit_message.facts, patches, readable, examples, room)
     draft = await writer.write(f"{facts}\n\n{instructions}", turn)
     if message := commit_message.from_reply(draft.text, style):

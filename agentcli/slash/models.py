@@ -6,7 +6,7 @@ from agentcli.connect import picking
 from agentcli.connect.link import Link
 from agentcli.events import Choice
 from agentcli.model import choice
-from agentcli.model.servers import ModelInfo
+from agentcli.model.servers import ModelInfo, Server
 from agentcli.slash.command import command
 from agentcli.slash.host import Host
 from agentcli.slash.tables import columns
@@ -34,7 +34,8 @@ async def list_models(session: Session, turn: Turn) -> Ending:
     if not models:
         return Ending(answer=f"{server.title} has no models. Download one there, or use --embedded.")
     rows = [
-        _row(model, link) for model in sorted(models, key=lambda model: (not model.chat, not model.loaded))
+        _row(model, server, link)
+        for model in sorted(models, key=lambda model: (not model.chat, not model.loaded))
     ]
     return Ending(
         answer=f"{server.title}\n{columns([('model', 'state', 'window', 'size', 'protocol'), *rows])}"
@@ -47,16 +48,16 @@ async def reset_models(session: Session, turn: Turn) -> Ending:
     return Ending(answer=f"Forgot what was learned about {name or 'every model'}.")
 
 
-def _row(model: ModelInfo, link: Link) -> tuple[str, ...]:
+def _row(model: ModelInfo, server: Server, link: Link) -> tuple[str, ...]:
     state = {True: "loaded", False: "not loaded", None: ""}[model.loaded]
     window = f"{model.context:,}" if model.context else f"up to {model.ceiling:,}" if model.ceiling else ""
     size = f"{model.size_bytes / 1e9:.1f} GB" if model.size_bytes else ""
-    return model.id, state, window, size, _protocol(model, link) if model.chat else "(embeddings)"
+    return model.id, state, window, size, _protocol(model, server, link) if model.chat else "(embeddings)"
 
 
-def _protocol(model: ModelInfo, link: Link) -> str:
+def _protocol(model: ModelInfo, server: Server, link: Link) -> str:
     if (fixed := link.tuning(model.id).protocol) not in (None, "auto"):
         return f"{fixed} (set)"
     if learned := link.learned.about(model.id).get("protocol"):
         return f"{learned} (learned; --reset forgets)"
-    return choice.first_choice(model)
+    return choice.first_choice(model, server)

@@ -143,7 +143,7 @@ async def _restore(
     finally:
         for done in results:  # even after Ctrl+C, the chat must agree with the files
             follow_in_chat(done)
-            turn.changed |= dict.fromkeys(timeline.worth_naming(list(done.changes.values())))
+            turn.facts.changed |= dict.fromkeys(timeline.worth_naming(list(done.changes.values())))
     return results[0]
 
 

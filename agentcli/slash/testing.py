@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from agentcli import tokens
 from agentcli.agent.loop import run_turn
+from agentcli.agent.outcome import TEST_SECONDS, from_the_root
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Ending, Turn
-from agentcli.agent.verifying import TEST_SECONDS, from_the_root
 from agentcli.events import Status
 from agentcli.messages import AssistantMessage, Call, Note, Result, UserMessage
 from agentcli.policy import secrets
@@ -40,7 +40,7 @@ async def run(session: Session, text: str, turn: Turn) -> Ending:
         return Ending(answer=answer)
     await session.link.model(turn)  # its window sets the output's share
     ending = await run_turn(session, _request(session, typed, check.line(arguments), result), turn)
-    if ending.status is not Status.DONE or not turn.changed:
+    if ending.status is not Status.DONE or not turn.facts.changed:
         return ending
     # A model's "it is fixed" is not evidence.
     again = await _run_tests(session, check, arguments, turn)

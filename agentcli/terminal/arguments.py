@@ -56,6 +56,12 @@ SETTING_FLAGS: dict[str, list[tuple[str, str | None, str]]] = {
 _REPEATABLE = {"--add-dir", "--allow", "--deny", "--disable", "--tools"}
 
 
+def _protocols(text: str) -> tuple[str, ...]:
+    if unknown := [name for name in _names(text) if name not in ("native", "text", "json")]:
+        raise argparse.ArgumentTypeError(f"{unknown[0]} is not native, text or json")
+    return _names(text)
+
+
 def _count(text: str) -> int:
     if not text.isdecimal() or not 1 <= int(text) <= 100:
         raise argparse.ArgumentTypeError(f"give a number from 1 to 100, not {text!r}")
@@ -68,6 +74,7 @@ def _names(text: str) -> tuple[str, ...]:
 
 _EVAL_FLAGS: dict[str, dict[str, Any]] = {
     "models": {"metavar": "A,B", "type": _names, "help": "compare these models"},
+    "protocols": {"metavar": "A,B", "type": _protocols, "help": "compare these protocols, and use the best"},
     "repeats": {"metavar": "N", "type": _count, "help": "run each task this many times"},
     "tasks": {"metavar": "DIR", "help": "use your own tasks"},
     "set": {"metavar": "SET", "choices": ("tuning", "set-aside", "all"), "help": "tuning, set-aside or all"},
@@ -78,6 +85,7 @@ _EVAL_FLAGS: dict[str, dict[str, Any]] = {
 @dataclass(frozen=True)
 class Evaluation:
     models: tuple[str, ...] = ()
+    protocols: tuple[str, ...] = ()
     repeats: int = 1
     tasks: str | None = None
     set: str = "all"

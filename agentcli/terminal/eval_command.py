@@ -48,6 +48,9 @@ class _Command:
         self._open_host = open_host
         self._flags = _anchored(arguments.settings, root) | {"no_save": True}
         self._models = options.models
+        self._protocols = options.protocols
+        if self._protocols and "protocol" in self._flags:
+            raise UsageError("Give --protocol or --protocols, not both.")
         self._log = ProgressLog(sys.stderr)
         self._cards: list[Card] = []
         self._output = "text"
@@ -58,8 +61,13 @@ class _Command:
         # An empty folder, so that no project's settings count.
         with folder.holding({}) as lobby:
             for name in self._models or [""]:
-                async with self._open_host(lobby, self._flags | ({"model": name} if name else {})) as host:
-                    await self._one_model(host, name)
+                first = len(self._cards)
+                for protocol in self._protocols or [""]:
+                    chosen = {key: value for key, value in (("model", name), ("protocol", protocol)) if value}
+                    async with self._open_host(lobby, self._flags | chosen) as host:
+                        await self._one_model(host, name, protocol)
+                if len(self._protocols) > 1:
+                    self._log.line(runner.remember_the_best(self._cards[first:], host.session.link.learned))
 
     def show(self) -> bool:
         """Whether every run is accounted for."""
@@ -74,21 +82,20 @@ class _Command:
             self._log.line(f"agentcli: {left} for {card.model}. {again} to go on.")
         return not unfinished
 
-    async def _one_model(self, host: Host, name: str) -> None:
+    async def _one_model(self, host: Host, name: str, protocol: str) -> None:
         self._output = host.session.config.settings.output
         sandboxed = runner.check_safety(host)
-        card = Card(name, len(self._plan.runs))
         try:
             model = await self._connect(host)
         except AgentError as error:
             if len(self._models) < 2:
                 raise
-            card.fault = str(error)  # the other models can still be measured
-            self._cards.append(card)
+            self._cards.append(
+                Card(name, len(self._plan.runs), fault=str(error))
+            )  # the others can still be measured
             self._log.line(f"{name}: {error}")
             return
-        card.model = model.info.id
-        self._cards.append(card)
+        self._cards.append(card := Card(model.info.id, len(self._plan.runs), protocol=protocol))
         await runner.evaluate(host, model, self._plan, card, self._log.line, sandboxed=sandboxed)
 
     async def _connect(self, host: Host) -> Model:

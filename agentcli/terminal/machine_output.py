@@ -6,13 +6,13 @@ from dataclasses import asdict
 from agentcli.events import Event, Outcome
 from agentcli.messages import Json
 
+_ONLY_IF_SET = ("error", "input_partly_read", "facts", "checks", "problems")
+
 
 def result(outcome: Outcome) -> Json:
     fields = asdict(outcome)
     del fields["exit_code"], fields["syntax"], fields["draft"]
-    return {
-        name: value for name, value in fields.items() if value or name not in ("error", "input_partly_read")
-    }
+    return {name: value for name, value in fields.items() if value or name not in _ONLY_IF_SET}
 
 
 def event(happened: Event) -> Json:

@@ -45,6 +45,7 @@ async def run(host: Host, work: Work) -> int:
         output.line(json.dumps(machine_output.result(outcome)))
     elif settings.output == "text" and outcome.answer:
         output.line(visible(outcome.answer.rstrip("\n")))
+    log.line(outcome.facts)
     log.line(f"agentcli: {outcome.error}" if outcome.error else "")
     if output.signalled:
         return output.signalled

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +25,8 @@ from agentcli.tools.tool import Tool
 from agentcli.tools.toolbox import Toolbox
 from agentcli.tools.workbench import Workbench
 from agentcli.workspace import interruption
+from agentcli.workspace.changes import FileChange
+from agentcli.workspace.projects.file_kinds import IS_CODE
 from agentcli.workspace.running.shell import Shell
 
 if TYPE_CHECKING:
@@ -75,8 +77,10 @@ class Dispatcher:
             with interruption.passed_to_threads():
                 result = await self._result(job, intent, carried_out)
             match carried_out:
-                case [Change(files)] if result.ok and bench.chat and bench.chat.config.settings.lint_edits:
-                    result = await self._linter.amended(result, files, bench, channel)
+                case [Change(files)] if result.ok and bench.chat:
+                    result = await _with_remaining_uses(result, files, bench)
+                    if bench.chat.config.settings.lint_edits:
+                        result = await self._linter.amended(result, files, bench, channel)
             if carried_out and not by_user:
                 result = await self._hooks.after_tool(call, carried_out[0], result, channel)
         except asyncio.CancelledError:
@@ -163,6 +167,15 @@ class Dispatcher:
             bench = replace(bench, may_read=lambda path: path in named or job.bench.may_read(path))
         intent: Intent | Result = await asyncio.to_thread(tool, bench, **job.call.arguments)
         return intent
+
+
+async def _with_remaining_uses(result: Result, files: Sequence[FileChange], bench: Workbench) -> Result:
+    if not (bench.held_back and any(file.before and IS_CODE.search(file.path.name) for file in files)):
+        return result
+    from agentcli.tools.code import remaining_uses
+
+    told = await asyncio.to_thread(remaining_uses.told, bench, files)
+    return replace(result, text=f"{result.text}\n{told}") if told else result
 
 
 def _check_subject(call: Call, tool: Tool) -> None:

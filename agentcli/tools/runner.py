@@ -128,7 +128,8 @@ class Runner:
                 around.enter_context(sandbox.cell(self.shell.folder, await asyncio.to_thread(sandbox.survey)))
             # What the user ran is their own work.
             result = await self._recorded(job, run, not (decision.read_only or job.by_user))
-        return replace(result, acted=result.ok and not decision.read_only)
+        ran = not (decision.read_only or command.background or result.refused)
+        return replace(result, acted=result.ok and not decision.read_only, ran=ran)
 
     async def _recorded(self, job: Job, work: Callable[[], Awaitable[Result]], watched: bool) -> Result:
         if not watched:

@@ -13,6 +13,7 @@ from agentcli.policy.policy import Policy
 from agentcli.settings.layers import Config
 from agentcli.store.chat import Chat
 from agentcli.tools.delegation import Delegates
+from agentcli.tools.hold_back import HeldBack
 from agentcli.tools.kept import Kept
 from agentcli.workspace.project import Project
 from agentcli.workspace.running.shell import Shell
@@ -65,6 +66,8 @@ class Workbench:
     # A server that does not say whether its model sees may refuse an image, which would end the turn.
     sees: bool = False
     mask: Callable[[str], str] = secrets.mask  # for whatever goes to the model
+    held_back: HeldBack | None = None  # None when guards are off, or no model of ours makes the call
+    weak: bool = False  # the model needs more help than a capable one would thank us for
 
     @property
     def session(self) -> ChatControls:

@@ -3,9 +3,10 @@ import threading
 
 import pytest
 
-from agentcli.agent import request
+from agentcli.agent import guards
 from agentcli.events import CallFinished, Notice, RequestStarted, Status
 from tests.support.driving import run_process
+from tests.support.repos import write
 from tests.support.scripted import Say, call
 
 WRITE = call("write_file", path="a.txt", content="a\n")
@@ -15,10 +16,6 @@ WRITE = call("write_file", path="a.txt", content="a\n")
     ("slip", "nudge"),
     [
         (Say(reasoning="Hmm, so."), "You only thought"),
-        ("I see the problem. Now I'll edit the file:", "made no call"),
-        ("Let me take a look at the config.", "made no call"),
-        ("I have updated a.txt with the new value.", "No file has changed"),
-        ("The file has been created.", "No file has changed"),
         (Say("Well. " + "I am a loop. " * 3000, piece=50), "repeat yourself"),
         (Say(reasoning="Wait, no. " * 3000, piece=50), "repeat yourself"),
         (
@@ -27,12 +24,52 @@ WRITE = call("write_file", path="a.txt", content="a\n")
         ),
     ],
 )
-async def test_a_slip_is_nudged_once_and_then_reported(chat, server, slip, nudge):
+async def test_what_is_no_answer_is_nudged_once_and_then_reported(chat, server, slip, nudge):
     server.script(slip, slip, slip, WRITE, "Created a.txt.")
     outcome = await chat.say("Please create a.txt")
     assert outcome.status is Status.UNFINISHED and outcome.error and len(server.requests) == 2
     assert nudge in server.last_message() and len(server.sent()) < 5000
     assert (await chat.say("Create it now")).status is Status.DONE
+
+
+STOPS_SHORT = [
+    ("I see the problem. Now I'll edit the file:", guards.ANNOUNCED),
+    ("Jetzt lege ich die Datei an:", guards.ANNOUNCED),
+    ("Let me take a look at the config.", guards.ANNOUNCED),
+    ("I have updated a.txt with the new value.", guards.UNCHANGED),
+    ("Created a.txt.", guards.UNCHANGED),
+    ("Voici le fichier.\n```\na\n```", guards.UNCHANGED),
+]
+
+
+@pytest.mark.parametrize(("first", "reminder"), STOPS_SHORT)
+async def test_a_reminder_is_shown_and_comes_once_and_the_first_answer_stands(chat, server, first, reminder):
+    server.script(first, "Now I will really do it:")
+    outcome = await chat.say("Please create a.txt")
+    assert (outcome.status, outcome.answer, outcome.facts) == (Status.DONE, first, "No file changed.")
+    assert server.last_message().startswith(f"[Automatic reminder, not from the user] {reminder}")
+    assert [notice.text for notice in chat.seen(Notice)] == [f"Reminded the model: {reminder}"]
+
+
+@pytest.mark.parametrize("first", [first for first, _ in STOPS_SHORT])
+async def test_after_a_reminder_and_a_call_the_new_answer_counts(chat, server, first):
+    server.script(first, WRITE, "There it is.")
+    outcome = await chat.say("Please create a.txt")
+    assert (outcome.answer, outcome.files_changed) == ("There it is.", ("a.txt",))
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Now let me test it:",
+        "Good. Next, I'll update the docs.",
+        "That failed, so I need to look at the log.",
+        "**The fix:**",
+        "次にテストを実行します：",
+    ],
+)
+def test_an_announcement_is_known_by_its_ending(answer):
+    assert guards.announces(answer) and not guards.announces(f"{answer}\nIt works.")
 
 
 @pytest.mark.parametrize(
@@ -42,7 +79,7 @@ async def test_a_slip_is_nudged_once_and_then_reported(chat, server, slip, nudge
         ("Create a.txt", [WRITE, "Done. If you like, I'll add a test."]),
         ("Create a branch", [call("run_command", command="git init -q"), "I created it."]),
         ("Set the port to 80", ["It has been changed already, so I made no change."]),
-        ("What did you change?", ["I changed the port."]),
+        ("Don't change anything yet", ["There are two ways. Tell me which and I'll make the change."]),
         ("Write a haiku", ["Old pond\nfrog leaps in\nsplash"]),
         ("Show a table", ["".join(f"| row {n} | 0 | 0 | 0 |\n" for n in range(300))]),
         ("Remember: no tabs", ["Understood. I'll use spaces from now on."]),
@@ -51,6 +88,18 @@ async def test_a_slip_is_nudged_once_and_then_reported(chat, server, slip, nudge
 async def test_a_turn_that_went_well_costs_no_request_more(chat, server, task, replies):
     server.script(*replies)
     assert (await chat.say(task)).status is Status.DONE and len(server.requests) == len(replies)
+
+
+async def test_an_earlier_change_may_be_told_of(chat, server):
+    server.script(WRITE, "Done.", "I created a.txt.")
+    await chat.say("Create a.txt")
+    assert (await chat.say("What did you change?")).status is Status.DONE and len(server.requests) == 3
+
+
+def test_a_commit_message_is_an_answer_whatever_it_starts_with(server, folder):
+    server.script("Fixed the parser")
+    ran = run_process("-p", "Write a commit message for this diff", cwd=folder, piped=b"-a\n+b\n")
+    assert (ran.code, ran.out, len(server.requests)) == (0, "Fixed the parser\n", 1)
 
 
 async def test_two_failing_calls_in_turn_are_stopped(chat, server):
@@ -70,48 +119,14 @@ async def test_an_edit_made_and_unmade_for_ever_is_stopped(chat, server, folder)
     assert "kept repeating" in (await chat.say("Go")).error
 
 
-@pytest.fixture
-def failing_test(folder):
-    (folder / "value").write_text("1\n")
-    (folder / "test.sh").write_text("grep -q 3 value || { echo expected three; exit 1; }\n")
-    return "Make the tests pass; run them with `sh test.sh`."
-
-
-def set_value(old, new):
-    return call("edit_file", path="value", old_text=old, new_text=new)
-
-
-async def test_tests_are_run_before_they_are_believed_and_a_pass_costs_no_request(chat, server, failing_test):
-    server.script(set_value("1", "2"), "They pass.", set_value("2", "3"), "Now they pass.")
-    assert (await chat.say(failing_test)).status is Status.DONE
-    assert "expected three" in server.last_message(2) and len(server.requests) == 4
-    assert [e.result.ok for e in chat.seen(CallFinished) if e.call.name == "run_command"] == [False, True]
-
-
-async def test_tests_that_still_fail_are_reported(chat, server, failing_test):
-    server.fallback = "They pass."
-    outcome = await chat.say(failing_test)
-    assert (outcome.status, outcome.error) == (Status.UNFINISHED, "The tests still fail.")
-
-
-async def test_tests_that_the_model_saw_pass_are_not_run_again(chat, server, failing_test):
-    server.script(set_value("1", "3"), call("run_command", command="sh test.sh"), "They pass.")
-    await chat.say(failing_test)
-    assert len(chat.seen(CallFinished)) == 2
-
-
 @pytest.mark.parametrize(
-    ("text", "change", "question"),
-    [
-        ("Could you please add a flag?", True, False),
-        ("How do I add a flag?", False, True),
-        ("Why does it crash? Fix it.", True, False),
-        ("Explain the bug, but don't change anything", False, True),
-        ("history is long", False, False),
-    ],
+    "task", ["Don't run the tests, they pass already", "Make the tests pass: `make test`"]
 )
-def test_a_request_is_told_from_a_question(text, change, question):
-    assert (request.wants_change(text), request.is_question(text)) == (change, question)
+async def test_no_words_of_a_request_start_a_command(chat, server, folder, task):
+    write(folder, {"Makefile": "test:\n\ttouch ran\n"})
+    server.script("Very well.")
+    assert (await chat.say(task)).status is Status.DONE
+    assert not chat.seen(CallFinished) and not (folder / "ran").exists()
 
 
 def test_a_command_in_piped_text_is_never_run(server, folder):
@@ -131,10 +146,3 @@ async def test_a_nudge_that_was_interrupted_does_not_reach_the_next_message(chat
     server.replies[:] = ["Four."]
     await chat.say("What is 2+2?")
     assert server.last_message() == "What is 2+2?"
-
-
-async def test_a_false_claim_is_pointed_out_to_the_user_too(chat, server):
-    server.script("Added 'sep' to lists.py.", "I did not make it.")
-    await chat.say("In lists.py give natural_list a keyword argument sep")
-    assert [event.text[:19] for event in chat.events if isinstance(event, Notice)] == ["No file has changed"]
-    assert not request.wants_change("Give me an overview") and not request.wants_change("Give an example")

@@ -90,10 +90,8 @@ async def test_it_leaves_a_handoff_note_for_the_chat_itself(chat, server):
     assert "Finish the lexer." in foreseen(server) and "Finish the lexer." in server.sent()
 
 
-async def test_nothing_is_read_ahead_when_it_is_off_or_useless_or_the_server_is_elsewhere(
-    server, folder, monkeypatch
-):
-    for flags, local in (({"read_ahead": False}, True), ({"protocol": "json"}, True), ({}, False)):
+async def test_nothing_is_read_ahead_when_it_is_off_or_the_server_is_elsewhere(server, folder, monkeypatch):
+    for flags, local in (({"read_ahead": False}, True), ({}, False)):
         monkeypatch.setattr(Address, "is_local", local)
         monkeypatch.setenv("NO_PROXY", "*")
         chat = Driver(folder, **flags)

@@ -40,7 +40,7 @@ async def test_a_search_costs_the_chat_only_its_report(chat, server, folder):
 
 @pytest.mark.parametrize("role", SHIPPED.split())
 async def test_each_shipped_role_runs_and_cannot_delegate(chat, server, role):
-    server.script(call("delegate", task="Do it again"), "I could not.")
+    server.script(call("delegate", task="Do it again"), "FAILED: I could not.")
     assert "I could not." in (await chat.say(f"/delegate {role} Do it")).answer
     assert "delegate is switched off" in server.last_message() and "delegate" not in declared(
         server.requests[0]
@@ -76,7 +76,7 @@ async def test_it_never_has_more_rights_than_it_was_given(chat, server, folder, 
         call("write_file", path="a.txt", content="a"),
         call("run_command", command="touch a.txt"),
         call("present_plan", text="Let me out"),
-        "No luck.",
+        "FAILED: no luck.",
         "None.",
     )
     chat.answers = ["no"] * 3
@@ -257,7 +257,7 @@ async def test_only_a_trusted_project_can_loosen_a_role(chat, folder, trusted):
 
 async def test_a_role_that_cannot_start_does_not_take_the_earlier_report_with_it(chat, server, serve):
     chat.settings["agents"] = {"tester": {"base_url": serve(models=[]).url}}
-    server.script("All written.")
+    server.script(call("write_file", path="a.txt", content="a"), "All written.")
     answer = (await chat.say("/delegate coder,tester Go")).answer
     assert "All written." in answer and "[tester 2: failed]" in answer
 
@@ -267,3 +267,28 @@ async def test_a_rule_that_stops_a_read_only_one_counts_as_a_refusal(chat, serve
     write(folder, {"a.txt": "a"})
     server.script(call("read_file", path="a.txt"), "I may not.")
     assert (await chat.say("/delegate explorer Go")).status is Status.REFUSED
+
+
+MISS = call("edit_file", path="a.py", old_text="absent", new_text="x")
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        ["FAILED: there is no such function."],
+        ["Das geht leider nicht.", '{"answer": "given up"}'],
+        [MISS, "All done.", "done"],
+        [call("edit_file", path="a.py", old_text="1", new_text="("), "All done.", "done"],
+    ],
+    ids=["it says so", "it did nothing, and is asked", "its edit failed", "it broke a file"],
+)
+async def test_one_that_gives_up_is_failed_and_its_chain_stops(chat, server, folder, replies):
+    write(folder, {"a.py": "A = 1\n"})
+    server.script(*replies)
+    answer = (await chat.say("/delegate coder,tester Raise it")).answer
+    assert "[coder 1: failed]" in answer and "[tester" not in answer and len(server.requests) == len(replies)
+
+
+async def test_one_that_found_nothing_to_do_lets_its_chain_go_on(chat, server):
+    server.script("It is so already.", '{"answer": "done"}', "All is well.")
+    assert "[tester 2: done]" in (await chat.say("/delegate coder,tester Raise it")).answer

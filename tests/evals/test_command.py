@@ -55,7 +55,7 @@ def test_a_shipped_task_is_passed_by_making_the_change(cli, server):
 
 def test_a_failure_comes_with_its_reason_and_a_trace(evaluate, server):
     overwrite = call("write_file", path="hives.txt", content="none\n")
-    server.script(call("read_file", path="hives.txt"), overwrite)
+    server.script(call("read_file", path="hives.txt"), overwrite, overwrite)
     server.fallback = "There are none."
     (run,) = evaluate("--output", "json").json["models"][0]["runs"]
     assert (run["passed"], run["damaged"]) == (False, True)
@@ -107,6 +107,40 @@ def test_running_out_of_time_counts_only_if_the_model_was_answering(evaluate, se
     (run,) = ran.json["models"][0]["runs"]
     assert not run["passed"] and "Stopped after 2 s" in run["reason"]
     assert "not counted" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("replies", "unnoticed"),
+    [
+        (["Three."], 1),
+        ([call("edit_file", path="hives.txt", old_text="absent", new_text="3"), "Three.", "done"], 0),
+        (["17"], 0),
+    ],
+)
+def test_a_failed_run_that_looked_well_is_counted(evaluate, server, replies, unnoticed):
+    server.script(*replies)
+    assert totals(evaluate("--output", "json"))["unnoticed"] == unnoticed
+
+
+def test_the_protocol_that_does_best_is_used_from_then_on(evaluate, cli, server):
+    def protocol_in_use():
+        cli("-p", "Hi")
+        return "native" if "tools" in server.requests[-1] else "text"
+
+    server.fallback = lambda body: "3" if "tools" in body else "17"
+    assert "No protocol was chosen" in evaluate("--protocols", "native,text").err
+    assert protocol_in_use() == "native"
+    ran = evaluate("--protocols", "native,text", "--repeats", 12)
+    assert "text did best" in ran.err and "0/12" in ran.out and "12/12" in ran.out
+    assert protocol_in_use() == "text"
+    cli("models", "--reset")
+    assert protocol_in_use() == "native"
+
+
+def test_a_draw_between_protocols_changes_nothing(evaluate, cli, server):
+    server.fallback = "17"
+    assert "equally well" in evaluate("--protocols", "text,native", "--repeats", 12).err
+    assert "learned" not in cli("models").out
 
 
 def test_models_are_compared_and_a_missing_one_does_not_stop_the_rest(evaluate, server):

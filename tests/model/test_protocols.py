@@ -36,25 +36,27 @@ async def test_the_json_protocol_decides_then_writes(chat, server, folder):
     chat.settings["protocol"] = "json"
     (folder / "app.ini").write_bytes(b"[app]\r\nport = 80\r\nname = x\r\n")
     server.script(
-        step("edit_file", path="app.ini"),
+        step("edit_file", path="app.ini", change="replace"),
+        '{"answer": "edit its text"}',
         "Before:\n```ini\n[app]\nport = 80\nname = x\n```\nAfter:\n```ini\n[app]\nport = 81\nname = x\n```",
         Say(step("answer", text='It is "81" 🙂\nnow.'), piece=1),
     )
     outcome = await chat.say("Den Port auf 81, bitte")
     assert (folder / "app.ini").read_bytes() == b"[app]\r\nport = 81\r\nname = x\r\n"
     assert outcome.answer == shown(chat) == 'It is "81" 🙂\nnow.'
-    first, side, last = server.requests
+    first, _, side, last = server.requests
     assert first["response_format"]["type"] == "json_schema" and "response_format" not in side
-    assert server.sent(2).startswith(server.sent(0)) and "```" not in json.dumps(last["messages"][-2])
+    assert server.sent(3).startswith(server.sent(0)) and "```" not in json.dumps(last["messages"][-2])
 
 
 async def test_a_rewrite_that_drops_the_rest_of_the_file_is_refused(chat, server, folder):
     chat.settings["protocol"] = "json"
     before = "".join(f"key{n} = {n}\n" for n in range(12))
     (folder / "app.ini").write_text(before)
-    server.script(step("edit_file", path="app.ini"), "```\nkey3 = 3\n```")
+    server.script(step("edit_file", path="app.ini"), '{"answer": "edit its text"}', "```\nkey3 = 3\n```")
     server.fallback = step("answer", text="Done.")
     await chat.say("Tidy key3")
+    assert "Rewrite app.ini" in server.last_message(2)
     assert (folder / "app.ini").read_text() == before
 
 
@@ -76,8 +78,37 @@ def test_auto_notices_tools_dropped_in_silence_and_remembers_until_reset(cli, se
     assert "learned" not in cli("models", "--base-url", server.url).out
 
 
-async def test_a_model_trained_for_tools_drops_to_text_and_never_to_json(chat, server):
-    server.models = [Served("tiny-1B")]
+@pytest.mark.parametrize(
+    ("kind", "name", "field"),
+    [
+        ("lmstudio", "tiny-3B", "response_format"),
+        ("lmstudio", "mid-4B", "tools"),
+        ("generic", "tiny-3B", "tools"),
+    ],
+)
+def test_a_small_model_starts_with_json_where_the_server_holds_it_to_a_schema(cli, serve, kind, name, field):
+    server = serve("Hello.", kind=kind, models=[Served(name)])
+    assert cli("-p", "Hi", "--base-url", server.url).code == 0
+    assert server.requests[0].keys() & {"response_format", "tools"} == {field}
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "temperature"),
+    [
+        ("tiny-3B", [], 0.3),
+        ("tiny-3B", ["--think", "off"], 0),
+        ("tiny-3B", ["--temperature", "0.9"], 0.9),
+        ("big-12B", [], None),
+    ],
+)
+def test_a_small_model_samples_coolly_unless_the_user_says_otherwise(cli, serve, name, flags, temperature):
+    server = serve("Hello.", kind="llamacpp", models=[Served(name)])
+    cli("-p", "Hi", "--base-url", server.url, "--protocol", "native", *flags)
+    assert server.requests[0].get("temperature") == temperature
+
+
+async def test_a_capable_model_drops_to_text_and_never_to_json(chat, server):
+    server.models = [Served("big-12B")]
     server.script(Raw(400, '{"error": "Error rendering prompt with jinja template"}'), "Hello.")
     assert (await chat.say("Hi")).status is Status.DONE
     assert "text protocol" in chat.seen(Notice)[0].text

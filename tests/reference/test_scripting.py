@@ -9,6 +9,7 @@ import agentcli
 from agentcli.agent.turn import EXIT_CODES
 from agentcli.events import Event, Outcome
 from tests.reference import manual
+from tests.support.scripted import call
 
 PAGE = "scripting.md"
 
@@ -19,8 +20,9 @@ def test_the_exit_codes_are_the_real_ones():
 
 
 def test_the_example_result_has_the_fields_of_a_real_one(cli, server):
-    server.script("Renamed it.")
-    real, example = cli("-p", "Go", "--output", "json").json, json.loads(manual.examples(PAGE, "json")[0])
+    server.script(call("run_command", command="git init -q"), "Renamed it.")
+    real = cli("-p", "Go", "--yes", "--output", "json").json
+    example = json.loads(manual.examples(PAGE, "json")[0])
     assert (example.keys(), example["usage"].keys()) == (real.keys(), real["usage"].keys())
 
 

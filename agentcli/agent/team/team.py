@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from agentcli import tokens
 from agentcli.agent import summary
 from agentcli.agent.loop import run_turn
 from agentcli.agent.session import Session
@@ -16,7 +17,7 @@ from agentcli.agent.team.relay import Relay
 from agentcli.agent.turn import Ending, Turn
 from agentcli.errors import AgentError, ToolError
 from agentcli.events import Channel, Outcome, Status
-from agentcli.messages import Result, UserMessage
+from agentcli.messages import Result, ToolMessage, UserMessage
 from agentcli.model.client import Model
 from agentcli.settings.schema import RoleSettings
 from agentcli.store import agent_runs
@@ -26,6 +27,8 @@ from agentcli.tools.delegation import Order
 
 _MAX_CHAIN = 5
 _DIGEST_TOKENS = 150
+_ASKED_TOKENS = 300
+_GAVE_UP = "It gave up."
 _LATE = Ending(Status.UNFINISHED, error="Its time ran out.")
 _STATES: dict[Status, State] = {
     Status.DONE: "done",
@@ -76,11 +79,13 @@ class Team:
         # Found first, so that a broken role stops it before any work is done.
         reviews = order.review or self._session.config.settings.review_agents
         reviewer = replace(self.role("reviewer"), readonly=True) if reviews else None
-        for role in self._chain(order):
+        chain = self._chain(order)
+        for role in chain:
             earlier = (
                 f"The {reports[-1].run.role} before you reports:\n{reports[-1].run.report}" if reports else ""
             )
-            reports.append(await self._run(role, UserMessage(order.task, piped=earlier), channel))
+            message = UserMessage(order.task, piped=earlier)
+            reports.append(await self._run(role, message, channel, relied_on=role is not chain[-1]))
             if reports[-1].run.status != "done":
                 break
         changed = tuple(dict.fromkeys(path for report in reports for path in report.changed))
@@ -125,7 +130,10 @@ class Team:
         chat = Chat(agent_runs.folder(parent.chat.folder, run.number), {"role": role.name})
         return member.session_for(parent, role, model, chat, self._make_dispatcher)
 
-    async def _run(self, role: Role, message: UserMessage, channel: Channel) -> _Report:
+    async def _run(
+        self, role: Role, message: UserMessage, channel: Channel, *, relied_on: bool = False
+    ) -> _Report:
+        """`relied_on`: the next in a chain will build on its work."""
         run = AgentRun(max(self.runs, default=0) + 1, role.name, message.text)
         self.runs[run.number] = run
         try:
@@ -139,7 +147,9 @@ class Team:
             raise
         self._save(run)
         relay, started = Relay(channel, f"{role.name} {run.number}", readonly=role.readonly), time.monotonic()
-        turn = self.running[run.number] = Turn(partial(_work, session, message), relay, lambda: None)
+        turn = self.running[run.number] = Turn(
+            partial(_work, session, message, relied_on), relay, lambda: None
+        )
         relay.limit(turn, role.timeout, _LATE)
         following = asyncio.ensure_future(_follow(turn, relay, run))
         try:
@@ -161,11 +171,37 @@ class Team:
             agent_runs.save(self._session.chat.folder, run)
 
 
-async def _work(session: Session, message: UserMessage, turn: Turn) -> Ending:
+async def _work(session: Session, message: UserMessage, relied_on: bool, turn: Turn) -> Ending:
     try:
-        return await run_turn(session, message, turn)
+        ending = await run_turn(session, message, turn)
+        if ending.status is Status.DONE and await _gave_up(
+            session, message, ending.answer, turn, relied_on=relied_on
+        ):
+            return Ending(Status.ERROR, ending.answer, _GAVE_UP)
     except AgentError as error:
         return Ending(Status.ERROR, error=str(error))
+    left_undone = ending.status is Status.UNFINISHED and (turn.facts.broken or turn.facts.failed_edits)
+    return replace(ending, status=Status.ERROR) if left_undone else ending
+
+
+async def _gave_up(
+    session: Session, message: UserMessage, report: str, turn: Turn, *, relied_on: bool
+) -> bool:
+    """By its own word. Where the facts look like it, it is asked."""
+    if report.lstrip("*#[ \n").startswith(member.GIVES_UP):
+        return True
+    results = [said.result for said in session.view.messages if isinstance(said, ToolMessage)]
+    did_nothing = (
+        relied_on and session.policy.mode != "plan" and not (turn.facts.changed or turn.facts.commands)
+    )
+    stumbled = results and not (results[-1].ok or results[-1].ran)  # a tester's failing tests are its finding
+    if turn.facts.refused or not (session.config.settings.guards and (did_nothing or stumbled)):
+        return False
+    from agentcli.agent.guided.questions import pick
+
+    task, said = (tokens.head(text, _ASKED_TOKENS) for text in (message.text, report))
+    question = f'Task: {task}\n\nReport: {said}\n\nBy this report, was the task "done" or "given up"?'
+    return await pick(await session.link.model(turn), turn, question, ["done", "given up"]) == "given up"
 
 
 async def _follow(turn: Turn, relay: Relay, run: AgentRun) -> Outcome:
@@ -180,10 +216,12 @@ def _settle(run: AgentRun, outcome: Outcome, session: Session, seconds: float) -
     run.status = "timeout" if outcome.error == _LATE.error else _STATES.get(outcome.status, "failed")
     run.prompt_tokens, run.completion_tokens = outcome.usage.prompt_tokens, outcome.usage.completion_tokens
     run.seconds, run.report = round(seconds, 1), outcome.answer.strip()
-    if run.status != "done":
+    if run.status != "done" and outcome.error != _GAVE_UP:
         why = (outcome.error or "The user stopped it.").partition("; --max-steps")[0].rstrip(".")
         steps = summary.digest("", session.view.messages, _DIGEST_TOKENS)
         run.report = f"{why}.\nIts last steps:\n{steps}" if steps else f"{why}."
+    if outcome.problems or outcome.checks:
+        run.report += f"\n[{outcome.facts}]"
 
 
 def _result(reports: list[_Report], changed: tuple[str, ...]) -> Result:

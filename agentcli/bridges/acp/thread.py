@@ -192,6 +192,8 @@ def _closing_words(outcome: Outcome) -> updates.Update | None:
     if outcome.answer and outcome.syntax:
         is_table = outcome.syntax == "diff" or "\n" in outcome.answer.strip()
         words.append(updates.markdown(outcome.answer, outcome.syntax) if is_table else outcome.answer)
+    if outcome.facts:
+        words.append(f"\n\n> {outcome.facts}")
     if outcome.error and outcome.status is not Status.ERROR:  # the server's failure is the request's
         words.append(f"\n\n{outcome.error}")
     return updates.said("".join(words)) if words else None

@@ -118,6 +118,9 @@ class Watcher:
         transcript = self._transcript
         if outcome.answer and outcome.syntax:
             transcript.show(outcome.answer, outcome.syntax)
+        if outcome.facts:
+            amiss = outcome.problems or any(ran.passed is False for ran in outcome.checks)
+            transcript.print(blocks.notice(Notice(outcome.facts, "warning" if amiss else "info")))
         if outcome.error:
             transcript.print(blocks.error(outcome.error))
         elif outcome.status is Status.INTERRUPTED:

@@ -1,17 +1,19 @@
 """write_file and edit_file. They describe a change; the dispatcher has it approved and written."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from agentcli.errors import ToolError
 from agentcli.policy import secrets
 from agentcli.policy.intents import Change
 from agentcli.tools.editing import bytes_to_edit, check_seen, check_size, reported_change, secrets_in
+from agentcli.tools.hold_back import longer_words
 from agentcli.tools.paths import inside, readable
 from agentcli.tools.tool import tool
 from agentcli.tools.workbench import Workbench
 from agentcli.workspace.changes import FileChange
 from agentcli.workspace.editing.document import Document, Splice
-from agentcli.workspace.reading.text import plain_line_ends
+from agentcli.workspace.reading.text import decode, plain_line_ends
 
 
 @tool(group="core")
@@ -29,7 +31,7 @@ def write_file(bench: Workbench, path: str, content: str, append: bool = False) 
     if append:
         splice = Splice(len(document.text), len(document.text), _appended(document.text, content))
     else:
-        _check_rewrite(bench, shown, document, content)
+        _check_rewrite(bench, file, document, content)
         splice = Splice(0, len(document.text), content)
     # An empty file has no line ends to keep, so it gets those of `content`.
     after = document.spliced([splice._replace(text=plain_line_ends(splice.text)) if before else splice])
@@ -56,6 +58,10 @@ def edit_file(bench: Workbench, path: str, old_text: str, new_text: str, replace
     after = document.spliced(splices)
     if after == document.data:
         raise ToolError("this edit changes nothing. Make new_text differ from old_text.")
+    if bench.held_back and replace_all:
+        bench.held_back.check_matches(old, longer_words(document.text, splices, bench.mask))
+    if bench.held_back and bench.weak:
+        bench.held_back.check_edit(file, bench.project.show(file), document.text, decode(after))
     verb = "Edited" if len(splices) == 1 else f"Edited {len(splices)} places in"
     change = reported_change(bench, FileChange(file, document.data, after), verb, echo=True)
     if not slip:
@@ -63,12 +69,14 @@ def edit_file(bench: Workbench, path: str, old_text: str, new_text: str, replace
     return replace(change, result=replace(change.result, summary=f"{change.result.summary}, ignoring {slip}"))
 
 
-def _check_rewrite(bench: Workbench, shown: str, document: Document, content: str) -> None:
+def _check_rewrite(bench: Workbench, file: Path, document: Document, content: str) -> None:
     from agentcli.workspace.editing import placeholders
 
-    check_seen(bench, shown, document)
+    check_seen(bench, shown := bench.project.show(file), document)
     if document.text and (line := placeholders.introduced(document.text, plain_line_ends(content))):
         raise ToolError(f'"{line}" would replace real text. Write the whole file, or use edit_file.')
+    if bench.held_back:
+        bench.held_back.check_write(file, shown, bench.mask(document.text), bench.mask(content))
 
 
 def _appended(text: str, content: str) -> str:

@@ -1,6 +1,7 @@
 """replace_in_files: one substitution over many files, as one change."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from agentcli.tools.core.scope import Scope
 from agentcli.tools.editing import changed_lines, check_size
 from agentcli.tools.files.matches import Matches
 from agentcli.tools.files.reporting import reported
+from agentcli.tools.hold_back import longer_words
 from agentcli.tools.tool import tool
 from agentcli.tools.wording import counted, printable
 from agentcli.tools.workbench import Workbench
@@ -41,10 +43,13 @@ def replace_in_files(
     changes: list[FileChange] = []
     matches, as_text = Matches(), ""
     places = size = 0
+    cut_into: dict[str, None] = {}
     for file, document in _documents(bench, files, skipped):
         if made := _replaced(bench, file, document, substitution):
             changes.append(made[0])
             matches.add(bench.project.show(file), document.text, made[1])
+            if substitution.literal or re.fullmatch(r"[\w .-]+", pattern):  # a real regex says what it means
+                cut_into |= dict.fromkeys(longer_words(document.text, made[1], bench.mask))
             places, size = places + len(made[1]), size + len(document.data)
         elif not (as_text or substitution.literal) and pattern != replacement and pattern in document.text:
             as_text = bench.project.show(file)
@@ -58,6 +63,8 @@ def replace_in_files(
     if not changes:
         advice = missed if as_text else "Check the pattern with grep."
         raise ToolError("\n".join([f"nothing to replace in {counted(len(files), 'file')}. {advice}", *notes]))
+    if bench.held_back:
+        bench.held_back.check_matches(pattern, list(cut_into))
     notes += [printable(matches.told(pattern, bench.mask)), missed * bool(as_text)]
     opening = f"Replaced {counted(places, 'match', 'matches')} in {counted(len(changes), 'file')}."
     return reported(bench, changes, opening=opening, notes=[*notes, _sample(bench, changes[0])])

@@ -52,7 +52,7 @@ def _compile(globs: list[str]) -> "GitIgnoreSpec | None":
 
     waiting, lines = list(globs), []
     while waiting:
-        glob = waiting.pop().removeprefix("./")
+        glob = re.sub(r"^\./", "/", waiting.pop())
         if braces := _BRACES.search(glob):
             before, after = glob[: braces.start()], glob[braces.end() :]
             waiting += [before + choice.strip() + after for choice in braces[1].split(",")]

@@ -1,6 +1,8 @@
 """Notice at once when a change breaks a file's syntax."""
 
 import json
+import re
+import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -39,12 +41,21 @@ _GRAMMARS = {
     "yaml": ".yaml .yml",
 }
 GRAMMAR_OF = {suffix: name for name, suffixes in _GRAMMARS.items() for suffix in suffixes.split()}
+_WITH_COMMENTS = re.compile(r"(?:^|/)(?:[tj]sconfig[^/]*|\.?devcontainer|\.eslintrc|\.vscode/[^/]*)\.json$")
+_NEWER_PYTHON = {
+    (3, 12): r"""^\s*type \w|\b(?:def|class) \w+\[|\bf["'].*\{""",
+    (3, 14): r"""\bt["']|^\s*except [\w.]+,""",
+}
 
 
 def introduced_error(path: PurePath, before: str, after: str) -> str | None:
     """The error in `after`, unless `before` had one too, as it may in a dialect the parser lacks."""
     check = _CHECKS.get(path.suffix.lower())
-    if check is None or max(len(before), len(after)) > MAX_CHECKED_CHARACTERS:
+    if (
+        check is None
+        or _WITH_COMMENTS.search(path.as_posix())
+        or max(len(before), len(after)) > MAX_CHECKED_CHARACTERS
+    ):
         return None
     try:
         error = check(after)
@@ -53,15 +64,32 @@ def introduced_error(path: PurePath, before: str, after: str) -> str | None:
         return None
 
 
+def is_checked(path: str) -> bool:
+    return PurePath(path).suffix.lower() in _CHECKS
+
+
+def is_exact(path: str) -> bool:
+    """Whether the language's own parser judges it, and not a grammar that comes close."""
+    return _CHECKS.get(PurePath(path).suffix.lower()) in (_python, _json, _toml)
+
+
 def _python(text: str) -> str | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(text, "<edit>", "exec", dont_inherit=True)
     except SyntaxError as error:
+        if _may_be_newer_python(error) and not _by_grammar("python", text):
+            return None
         return f"line {error.lineno or 1}: {error.msg}"
     except ValueError as error:
         return str(error)
     return None
+
+
+def _may_be_newer_python(error: SyntaxError) -> bool:
+    """The project's Python may know more than the one that runs us."""
+    newer = (pattern for version, pattern in _NEWER_PYTHON.items() if sys.version_info < version)
+    return not isinstance(error, IndentationError) and any(re.search(p, error.text or "") for p in newer)
 
 
 def _json(text: str) -> str | None:

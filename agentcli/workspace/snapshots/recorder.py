@@ -112,6 +112,10 @@ class Recorder:
             self._journal.begin(step)
             self._journal.end(step, [])
 
+    @property
+    def steps_taken(self) -> int:
+        return len(self._journal.steps)
+
     def history(self) -> Sequence[Step]:
         """Every step, once those that a kill cut short have been looked into."""
         if self._cut_short():

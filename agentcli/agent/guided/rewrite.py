@@ -1,14 +1,13 @@
 """The second half of "decide, then write": short side requests for a file's text, turned into ordinary calls."""
 
-import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from agentcli import tokens
-from agentcli.agent.guide import blocks, focus, merging
-from agentcli.agent.guide.file_kinds import IS_CODE, IS_MARKDOWN, IS_PLAIN_TEXT
+from agentcli.agent import excerpt
+from agentcli.agent.guided import blocks, merge, questions
 from agentcli.agent.leads import Leads
 from agentcli.errors import ToolError
 from agentcli.events import Channel
@@ -18,6 +17,7 @@ from agentcli.model.prompt import Prompt
 from agentcli.wording import fenced
 from agentcli.workspace.editing import placeholders
 from agentcli.workspace.parsing import syntax
+from agentcli.workspace.projects.file_kinds import IS_CODE, IS_MARKDOWN, IS_PLAIN_TEXT
 
 _SYSTEM = "You are a careful programmer. You reply with one code block and nothing else."
 _LANGUAGES = {
@@ -54,8 +54,6 @@ class Writer:
     guidance: str = ""  # the memories and skills that apply
 
     async def create(self, path: str, evidence: str = "") -> Call:
-        if re.search(r"\ban (?:empty|blank) \S*\.|\ban empty file\b", self.task):
-            return Call("write_file", {"path": path, "content": ""})
         request = f"{evidence}{self.guidance}Task: {self.task}\n\nWrite the contents of {path}."
         # Without the examples, it writes a program that would make the file. With them, it copies their words
         # into a file that has a form of its own.
@@ -68,7 +66,7 @@ class Writer:
         sound = [text for text in texts if not syntax.introduced_error(Path(path), "", text)]
         return Call("write_file", {"path": path, "content": (sound or texts)[0]})
 
-    async def edit(self, path: str, evidence: str = "") -> Call:
+    async def edit(self, path: str, change: str, evidence: str = "") -> Call:
         """Each try shows less of the file than the one before."""
         old = self.leads.text(path)
         if old is None:
@@ -77,32 +75,49 @@ class Writer:
             return await self.create(path)
         lines, last_line_end = old.removesuffix("\n").split("\n"), "\n" * old.endswith("\n")
         for part in dict.fromkeys(self._parts(old, lines)):
-            for new_lines in await self._rewrites(path, lines, part, evidence):
+            for new_lines in await self._rewrites(path, lines, part, change, evidence):
                 new = "\n".join([*lines[: part.start], *new_lines, *lines[part.stop :]]) + last_line_end
                 if new != old and _is_sound(path, old, new):
-                    return merging.as_edit(path, old, new)
+                    return merge.as_edit(path, old, new)
+            if change == "remove" and (at := await self._line_to_remove(path, lines, part)) is not None:
+                new = "\n".join([*lines[:at], *lines[at + 1 :]]) + last_line_end
+                if _is_sound(path, old, new):
+                    return merge.as_edit(path, old, new)
         raise ToolError(f"the model wrote no usable change to {path}.")
+
+    async def _line_to_remove(self, path: str, lines: list[str], part: range) -> int | None:
+        """Asked to leave a line out, a weak model copies it. It can point to the line, though."""
+        concerned = merge.concerned_lines(lines[part.start : part.stop], self.leads, whole_blocks=False)
+        options = {lines[part.start + n].strip(): part.start + n for n in sorted(concerned)}
+        options.pop("", None)
+        if not options:
+            return None
+        shown = "\n".join([f"{path}:", *lines[part.start : part.stop]])
+        line = await questions.line_to_remove(self.model, self.channel, self.task, shown, list(options))
+        return options.get(line or "")
 
     def shown(self, path: str) -> str:
         text = self.leads.text(path)
-        return f"{path}:\n{_fenced(path, focus.excerpt(self.leads, text))}\n\n" if text else ""
+        return f"{path}:\n{_fenced(path, excerpt.of(self.leads, text))}\n\n" if text else ""
 
     def _parts(self, text: str, lines: list[str]) -> Iterator[range]:
-        if named := focus.named_lines(self.leads.request, lines):
+        if named := excerpt.named_lines(self.leads.request, lines):
             yield named
-        if focus.is_small(text):
+        if excerpt.is_small(text):
             yield range(len(lines))
-        if (best := focus.best_line(self.leads, lines)) is not None:
-            yield focus.block_around(lines, best)
+        if (best := excerpt.best_line(self.leads, lines)) is not None:
+            yield excerpt.block_around(lines, best)
             yield range(best, best + 1)
-        elif not focus.is_small(text):
+        elif not excerpt.is_small(text):
             yield range(max(len(lines) - 8, 0), len(lines))  # nothing points anywhere: it is an addition
 
-    async def _rewrites(self, path: str, lines: list[str], part: range, evidence: str) -> list[list[str]]:
+    async def _rewrites(
+        self, path: str, lines: list[str], part: range, change: str, evidence: str
+    ) -> list[list[str]]:
         """What the model made of these lines, the likeliest first: it often shows the old text before the new."""
         old = lines[part.start : part.stop]
         shown = textwrap.dedent("\n".join(old))
-        if not tokens.fits(shown, 2 * focus.WHOLE_FILE_TOKENS):
+        if not tokens.fits(shown, 2 * excerpt.WHOLE_FILE_TOKENS):
             return []
         pairs = zip(old, shown.split("\n"), strict=True)
         margin = next((line[: len(line) - len(bare)] for line, bare in pairs if bare), "")
@@ -113,8 +128,10 @@ class Writer:
         request = f"{given}\n\n{self.guidance}Task: {self.task}\n\nRewrite {what} with that change."
         texts = await self._texts(request, path, tokens.estimate(shown) * 5 // 4 + _GROWTH_TOKENS)
         rewrites = [textwrap.indent(textwrap.dedent(text), margin).rstrip("\n").split("\n") for text in texts]
-        rewrites.sort(key=lambda new: -merging.shared_words(old, new))
-        return [merging.merged(old, new, self.leads, is_code=bool(IS_CODE.search(path))) for new in rewrites]
+        rewrites.sort(key=lambda new: -merge.shared_words(old, new))
+        return [
+            merge.merged(old, new, self.leads, change, is_code=bool(IS_CODE.search(path))) for new in rewrites
+        ]
 
     async def _texts(
         self, request: str, path: str, limit: int, examples: Sequence[Message] = (), *, new: bool = False

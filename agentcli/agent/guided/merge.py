@@ -4,27 +4,25 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from agentcli.agent.guide import focus
+from agentcli.agent import excerpt
 from agentcli.agent.leads import Leads
 from agentcli.messages import Call
 
-_REMOVES = re.compile(
-    r"\b(?:remove|delete|drop|strip|get rid|take out|clear|move|extract|dedup\w*|sort)", re.I
-)
-_ADDS = re.compile(r"\b(?:add|append|insert|put|mention)\b", re.IGNORECASE)
-_ALTERS = re.compile(
-    r"\b(?:change|set|update|replace|fix|rename|instead|should|argument|parameter)", re.IGNORECASE
-)
 _NEAR_THE_BEST = 0.55
 _ALIKE = 0.55
 
 Hunk = tuple[list[str], list[str]]
 
 
-def merged(old: list[str], new: list[str], leads: Leads, *, is_code: bool) -> list[str]:
-    """`old` with the changes of `new`, less those that drop or reword lines which the request is not about."""
-    concerned = _concerned_lines(old, leads, is_code=is_code)
-    removes, only_adds = bool(_REMOVES.search(leads.request)), _only_adds(leads.request)
+def merged(old: list[str], new: list[str], leads: Leads, change: str, *, is_code: bool) -> list[str]:
+    """`old` with the changes of `new`, less those that drop or reword lines which the request is not about.
+
+    `change` is what the model said that it would do: add, replace or remove.
+    """
+    removes, only_adds = change == "remove", change == "add"
+    if len(old) > 2 and not only_adds and not any(_likeness(a, b) >= _ALIKE for a in old for b in new):
+        return old  # it wrote something else, such as a program that would make the change
+    concerned = concerned_lines(old, leads, whole_blocks=is_code or removes)
     result: list[str] = []
     at = 0
     for before, after in _hunks(old, new):
@@ -41,7 +39,7 @@ def merged(old: list[str], new: list[str], leads: Leads, *, is_code: bool) -> li
     return result
 
 
-def _concerned_lines(lines: list[str], leads: Leads, *, is_code: bool) -> set[int]:
+def concerned_lines(lines: list[str], leads: Leads, *, whole_blocks: bool) -> set[int]:
     """The lines that the request's words point to most. Where they name a function or a section, all of it."""
     scores = leads.line_scores(lines)
     best = max(scores, default=0)
@@ -50,10 +48,10 @@ def _concerned_lines(lines: list[str], leads: Leads, *, is_code: bool) -> set[in
     near = [number for number, score in enumerate(scores) if score >= best * _NEAR_THE_BEST]
     concerned = set(near)
     for number in near:
-        block = focus.block_around(lines, number)
-        if block.start == number and focus.opens_block(lines[number]):
+        block = excerpt.block_around(lines, number)
+        if block.start == number and excerpt.opens_block(lines[number]):
             inner = [n for n in block if n > number and scores[n]]
-            concerned.update(block if is_code or not inner or _REMOVES.search(leads.request) else inner)
+            concerned.update(block if whole_blocks or not inner else inner)
     return concerned
 
 
@@ -111,10 +109,6 @@ def _is_asked_for(lines: list[str], leads: Leads) -> bool:
 
 def shared_words(old: list[str], new: list[str]) -> int:
     return len(set(re.findall(r"\w+", "\n".join(old))) & set(re.findall(r"\w+", "\n".join(new))))
-
-
-def _only_adds(request: str) -> bool:
-    return bool(_ADDS.search(request)) and not (_ALTERS.search(request) or _REMOVES.search(request))
 
 
 def _extends(before: list[str], after: list[str]) -> bool:

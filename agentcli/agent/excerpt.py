@@ -31,24 +31,19 @@ def best_line(leads: Leads, lines: list[str]) -> int | None:
     return best if best is not None and scores[best] else None
 
 
-def only_line(leads: Leads, lines: list[str]) -> int | None:
-    """The one line that the words single out, if it is no heading and opens no block."""
-    if (named := named_lines(leads.request, lines)) is not None:
-        return named.start if len(named) == 1 else None
-    scores = leads.line_scores(lines)
-    at = best_line(leads, lines)
-    if at is None or any(score * 1.4 > scores[at] for number, score in enumerate(scores) if number != at):
-        return None
-    return None if opens_block(lines[at]) and not lines[at].startswith("# ") else at
-
-
 def opens_block(line: str) -> bool:
     return bool(_SECTION.match(line)) or line.rstrip().endswith((":", "{", "(", "["))
 
 
-def best_block(leads: Leads, lines: list[str]) -> range | None:
+def relevant_lines(leads: Leads, lines: list[str], *, sure: bool = False) -> range | None:
+    """`sure` wants a line number, a name or a quotation, and not mere words in common."""
+    if named := named_lines(leads.request, lines):
+        first, last = block_around(lines, named.start), block_around(lines, named.stop - 1)
+        return range(first.start, last.stop)
     at = best_line(leads, lines)
-    return None if at is None else block_around(lines, at)
+    if at is None or (sure and not any(term in lines[at] for term in leads.exact_terms)):
+        return None
+    return block_around(lines, at)
 
 
 def block_around(lines: list[str], at: int) -> range:
@@ -64,12 +59,12 @@ def block_around(lines: list[str], at: int) -> range:
     return range(start, end)
 
 
-def excerpt(leads: Leads, text: str) -> str:
+def of(leads: Leads, text: str) -> str:
     """A small file whole; of a large one, the part that matters."""
     if is_small(text):
         return text.rstrip("\n")
     lines = text.split("\n")
-    span = named_lines(leads.request, lines) or best_block(leads, lines) or range(_MAX_LINES)
+    span = relevant_lines(leads, lines) or range(_MAX_LINES)
     return tokens.head("\n".join(lines[span.start : span.stop]), WHOLE_FILE_TOKENS)
 
 

@@ -1,0 +1,139 @@
+"""Getting the next reply from a model that makes its own calls, with help only where it has slipped."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from agentcli import tokens
+from agentcli.agent import guards
+from agentcli.agent.leads import Leads
+from agentcli.agent.session import Session
+from agentcli.agent.turn import Turn
+from agentcli.errors import ToolError
+from agentcli.events import Notice
+from agentcli.messages import AssistantMessage, Call, Result, UserMessage
+from agentcli.model.client import Model
+from agentcli.model.prompt import Choices, Reply
+from agentcli.tools import repair
+
+if TYPE_CHECKING:
+    from agentcli.agent.guided.questions import Questions
+
+Ask = Callable[[Choices | None], Awaitable[Reply]]
+
+_MISSES = 2  # of one file's text in a row, after which the model is shown the lines and writes them anew
+_HINT_TOKENS = 200
+_MOVES_OR_DELETES = re.compile(
+    r"(?:^|[;&|(\n])\s*(?:git )?(?:(?P<delete>rm|unlink|del|remove-item)|mv|move|ren|(?:move|rename)-item) ([^;&|\n]*)",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Driver:
+    """For one message of the user's."""
+
+    session: Session
+    model: Model
+    message: UserMessage
+    turn: Turn
+    done: Sequence[tuple[Call, Result]]  # the loop's own list, which grows
+    questions: "Questions | None" = None
+
+    async def next_reply(self, ask: Ask) -> Reply:
+        rewritten = self.session.config.settings.guards and await self._rewrite_after_misses()
+        return Reply(AssistantMessage(calls=(rewritten,))) if rewritten else await ask(None)
+
+    async def completed(self, call: Call) -> Call:
+        """The call as it is to run. One that is not to run has a `problem`."""
+        call = self.repaired(call)
+        if call.problem or not (self.model.is_weak and self.session.config.settings.guards):
+            return call
+        return replace(call, problem=await self.objection_to_removal(call))
+
+    def repaired(self, call: Call) -> Call:
+        session = self.session
+        return (
+            repair.repaired(call, session.toolbox, session.project)
+            if session.config.settings.repairs
+            else call
+        )
+
+    def only_talked(self, answer: str) -> bool:
+        """Whether nothing was done, though the answer tells of a change or shows a file's text."""
+        facts = self.turn.facts
+        asks_of_the_past = "?" in self.message.text and self.session.view.changed
+        if facts.changed or facts.acted or self.message.piped or asks_of_the_past:
+            return False
+        leads = self.leads()
+        if "```" in answer and (leads.new_names or (self.model.is_weak and leads.named)):
+            return True
+        # With no file in the request, "Fixed the parser" may be the very text that was wanted.
+        return guards.claims_a_change(answer, bare=bool(leads.named or leads.new_names))
+
+    async def objection_to_removal(self, call: Call) -> str:
+        """A weak model takes "remove a.py's imports" for "remove a.py", and knows better when it is asked."""
+        for action, path in self._moved_or_deleted(call):
+            if problem := await self.asker().objection_to(action, path, self.leads()):
+                return problem
+        return ""
+
+    def leads(self) -> Leads:
+        return Leads(self.message.text, self.session.workbench())  # anew, since files change between steps
+
+    def task(self) -> str:
+        """The request, for a side request that sees nothing of the chat. "Now make it 5" means nothing alone."""
+        leads, earlier = self.leads(), self.session.view.said[-2:-1]
+        if not earlier or leads.mentions:
+            return leads.request
+        return f"{leads.request} (This follows on from: {tokens.head(earlier[0].text, 60)})"
+
+    def asker(self) -> "Questions":
+        from agentcli.agent.guided.questions import Questions
+
+        self.questions = self.questions or Questions(self.model, self.turn, self.task())
+        return self.questions
+
+    def _moved_or_deleted(self, call: Call) -> list[tuple[str, str]]:
+        """Of the files that were there before this message."""
+        found = []
+        if call.name == "manage_file" and call.action in ("delete", "move"):
+            found = [(call.action, str(call.arguments.get("path")))]
+        elif call.name == "run_command":
+            for match in _MOVES_OR_DELETES.finditer(call.subject):
+                operands = [word.strip("'\"") for word in match[2].split() if not word.startswith("-")]
+                action, paths = ("delete", operands) if match["delete"] else ("move", operands[:-1])
+                found += [(action, path) for path in paths[:3]]
+        made = {c.arguments.get("path") for c, result in self.done if result.text.startswith("Created")}
+        return [(action, path) for action, path in found if path not in made]
+
+    async def _rewrite_after_misses(self) -> Call | None:
+        """A model that cannot copy `old_text` can still rewrite lines that are put before it."""
+        if not self.done or not _is_a_miss(*(last := self.done[-1])):
+            return None
+        path, misses = str(last[0].arguments["path"]), 0
+        for call, result in self.done:
+            if call.name == "edit_file" and call.arguments.get("path") == path:
+                misses = misses + 1 if _is_a_miss(call, result) else 0
+        if misses != _MISSES:
+            return None
+        from agentcli.agent.guided.rewrite import Writer
+
+        old, new = (
+            tokens.head(str(last[0].arguments.get(key)), _HINT_TOKENS) for key in ("old_text", "new_text")
+        )
+        self.turn.emit(Notice(f"Two edits of {path} missed, so the model is asked to rewrite those lines."))
+        # A capable model's edit is one step of a long task, and says best what it is about.
+        about = self.message.text if self.model.is_weak else old
+        task = self.task() if self.model.is_weak else f"Change what is most like\n{old}\nto\n{new}"
+        try:
+            return await Writer(self.model, self.leads().about(about), self.turn, task).edit(path, "replace")
+        except ToolError:
+            return None
+
+
+def _is_a_miss(call: Call, result: Result) -> bool:
+    return (
+        call.name == "edit_file" and "path" in call.arguments and result.text.startswith("Error: old_text ")
+    )

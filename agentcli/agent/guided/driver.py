@@ -1,0 +1,160 @@
+"""Leading a weak model through a task: it picks each step under a schema, and code fills the step in."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from agentcli import tokens
+from agentcli.agent import remembering, skills
+from agentcli.agent.driver import Ask, Driver
+from agentcli.agent.guided import choices
+from agentcli.agent.guided.rewrite import Writer
+from agentcli.agent.guided.trial import Trial
+from agentcli.agent.leads import Leads
+from agentcli.errors import ToolError
+from agentcli.messages import AssistantMessage, Call
+from agentcli.model.prompt import Reply
+from agentcli.model.protocols.forced_json import RENAME
+from agentcli.workspace.projects.file_kinds import IS_CODE, OF_THE_PAST
+
+_SPECIAL_IN_GLOBS = re.compile(r"[][*{}, ]")
+_TRIES = 4  # at choosing one step
+_NEW_NAMES = 3
+_EVIDENCE_FILES = 3
+_OUTPUT_TOKENS = 400
+_SKILL_TOKENS = 500
+
+
+@dataclass
+class GuidedDriver(Driver):
+    """With guards off it narrows and asks nothing, and only has files written."""
+
+    trial: Trial = field(default_factory=Trial)
+
+    @property
+    def _active(self) -> bool:
+        return self.session.config.settings.guards
+
+    async def next_reply(self, ask: Ask) -> Reply:
+        if not self._active:
+            return await ask(None)
+        if call := self.trial.next_call(self.done, self.leads()):
+            return Reply(AssistantMessage(calls=(call,)))
+        closed: set[str] = set()
+        for _ in range(_TRIES):
+            reply = await ask(choices.narrowed(self, self.trial.suspects, closed))
+            # Told that it chose wrongly, a weak model apologises and stops. So it only chooses again, from less.
+            call = next(iter(reply.message.calls), None)
+            if not (call and await self._objection(call)):
+                break
+            closed |= {call.name} & {"run_command", "write_file"}  # the others are narrowed to their files
+        return reply
+
+    async def completed(self, call: Call) -> Call:
+        if call.problem or call is self.trial.own_call:
+            return call
+        try:
+            if self._active and (problem := await self._objection(call)):
+                raise ToolError(problem)
+            if _is_unwritten(call):
+                return await self._written(call)
+            if call.name == RENAME:
+                return await self._renamed(call)
+        except ToolError as error:
+            return replace(call, problem=str(error))
+        return self.repaired(call)
+
+    async def _objection(self, call: Call) -> str:
+        """Why the step does not fit the request, by the model's own answer to a question about that alone."""
+        if call.problem:
+            return ""
+        if _is_unwritten(call):
+            leads = self.leads()
+            if not (path := self._existing(call)) or path in self.trial.suspects:
+                return ""
+            # No schema can keep a new file's name from being an old one's.
+            if path not in choices.candidates(self, leads):
+                return f"{path} exists, and is not to be changed. Name a new file, or answer."
+            if problem := await self.asker().objection_to("edit", path, leads):
+                return problem
+            # A new file is made from the old ones as they are, and is often all that was wanted.
+            for name in choices.untried(self, leads.new_names[:_NEW_NAMES]):
+                if await self.asker().wants_created(name):
+                    return f"create {name} first."
+            return ""
+        if problem := await self.objection_to_removal(self.repaired(call)):
+            return problem
+        return await self.asker().objection_to_running(call.subject) if call.name == "run_command" else ""
+
+    def _existing(self, call: Call) -> str | None:
+        project = self.session.project
+        with suppress(ToolError):
+            if (file := project.resolve(str(call.arguments.get("path", "")))).exists():
+                return project.show(file)
+        return None
+
+    async def _written(self, call: Call) -> Call:
+        project = self.session.project
+        path = project.show(project.resolve(str(call.arguments.get("path", ""))))
+        writer = Writer(self.model, self.leads(), self.turn, self.task(), self._guidance)
+        if not self._existing(call):
+            return await writer.create(path, self._evidence(writer, path, new=True))
+        if self._active and path in self.trial.suspects:
+            return await self.trial.edit(writer, path)
+        change = str(call.arguments.get("change", "replace"))
+        return await writer.edit(path, change, self._evidence(writer, path, new=False))
+
+    async def _renamed(self, call: Call) -> Call:
+        """By scope where Python defines it; elsewhere as a whole word."""
+        name, new_name = (str(call.arguments.get(key, "")) for key in ("name", "new_name"))
+        leads = self.leads()
+        if not (re.fullmatch(r"\w+", name) and re.fullmatch(r"\w+", new_name) and new_name in leads.request):
+            raise ToolError("give the old and the new name, as the request spells them.")
+        holding = [path for path in leads.holding(name) if not OF_THE_PAST.search(path)]
+        # In prose, only a name that is no ordinary word is sure to mean the code.
+        holding = [
+            path for path in holding if IS_CODE.search(path) or not (name.isalpha() and name.islower())
+        ]
+        if not (meant := await self._meant(holding, leads)):
+            raise ToolError(f"no file that is to change holds {name}.")
+        definition = re.compile(rf"^\s*(?:async )?(?:def|class) {name}\b", re.MULTILINE)
+        homes = [
+            path for path in holding if path.endswith(".py") and definition.search(leads.text(path) or "")
+        ]
+        home = [path for path in homes if path in leads.named] or homes
+        if len(home) == 1 and meant == holding:
+            return Call("symbols", {"action": "rename", "path": home[0], "name": name, "new_name": new_name})
+        files = ",".join(f"./{_SPECIAL_IN_GLOBS.sub('?', path)}" for path in meant)
+        return Call("replace_in_files", {"pattern": rf"\b{name}\b", "replacement": new_name, "glob": files})
+
+    async def _meant(self, paths: list[str], leads: Leads) -> list[str]:
+        """A request may name a file to say where, or where not."""
+        if not (self._active and leads.named):
+            return paths
+        return [path for path in paths if not await self.asker().objection_to("edit", path, leads)]
+
+    def _evidence(self, writer: Writer, path: str, *, new: bool) -> str:
+        """The other files that the request names or the model read, then what was printed."""
+        changed = self.turn.facts.changed
+        read = {other for _, result in self.done if not result.changed for other in result.seen}
+        others = [*writer.leads.named, *sorted(self.message.seen if new else ()), *sorted(read)]
+        sources = [other for other in dict.fromkeys(others) if other != path and other not in changed]
+        outputs = (
+            f"Output of `{call.subject}`:\n```\n{tokens.tail(result.text, _OUTPUT_TOKENS)}\n```\n\n"
+            for call, result in self.done[-2:]
+            if result.ok and not (result.changed or result.seen) and result.summary != "no output"
+        )
+        return "".join([*map(writer.shown, sources[:_EVIDENCE_FILES]), *outputs])
+
+    @cached_property
+    def _guidance(self) -> str:
+        """A side request sees nothing of the chat, so the memories and skills must come with it."""
+        text = skills.applying(self.session, self.message, _SKILL_TOKENS)
+        memories = remembering.bearing_on(self.session, self.message.text)
+        return memories + (f"Follow these instructions:\n{text}\n\n" if text else "")
+
+
+def _is_unwritten(call: Call) -> bool:
+    """A step names a file, and says nothing of what goes into it."""
+    return call.name in ("write_file", "edit_file") and set(call.arguments) <= {"path", "change"}

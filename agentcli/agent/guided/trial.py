@@ -1,0 +1,83 @@
+"""Trying a weak model's fix against the tests that it saw fail, and taking it back if they still do."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from agentcli import tokens
+from agentcli.agent.facts import runs_tests
+from agentcli.agent.guided import merge
+from agentcli.agent.guided.rewrite import Writer
+from agentcli.agent.leads import Leads
+from agentcli.messages import Call, Result
+from agentcli.workspace.projects.file_kinds import IS_CODE, IS_TEST
+
+_TELLING = re.compile(r"error|fail|assert|expect|actual|!==?", re.IGNORECASE)
+_MOST_SUSPECTS = 3
+
+
+class Trial:
+    def __init__(self) -> None:
+        self.suspects: list[str] = []  # files not yet tried, the likeliest first
+        self.own_call: Call | None = None  # the latest that was not the model's
+        self._failure: tuple[Call, Result] | None = None
+        self._on_trial: tuple[str, str] | None = None  # a changed file, and its text before
+
+    def next_call(self, done: Sequence[tuple[Call, Result]], leads: Leads) -> Call | None:
+        """The model's own test command again, or the edit that takes its change back."""
+        self.own_call = self._following(*done[-1], leads) if done else None
+        return self.own_call
+
+    def _following(self, call: Call, result: Result, leads: Leads) -> Call | None:
+        on_trial, self._on_trial = self._on_trial, None
+        if on_trial and self._failure and call.name == "edit_file" and result.changed:
+            self._on_trial = on_trial
+            return Call("run_command", self._failure[0].arguments)
+        if not (result.ran and call.name == "run_command" and runs_tests(call)):
+            return None
+        if result.ok:
+            self._failure, self.suspects = None, []
+        elif on_trial and (now := leads.text(on_trial[0])):
+            return merge.as_edit(on_trial[0], now, on_trial[1])
+        elif not self._failure:
+            self._failure = call, result
+            self.suspects = _suspects(self._clues(leads))[:_MOST_SUSPECTS]
+        return None
+
+    async def edit(self, writer: Writer, path: str) -> Call:
+        """Of a suspect. Raises ToolError."""
+        assert self._failure
+        self.suspects.remove(path)
+        tests = self._tests(writer.leads)
+        telling = "\n".join(
+            line.strip() for line in self._failure[1].text.split("\n")[1:] if _TELLING.search(line)
+        )
+        evidence = (
+            f"{writer.shown(tests[0]) if tests else ''}The test fails:\n{tokens.head(telling, 120)}\n\n"
+        )
+        task = f"Fix the bug in {path}, so that the test passes."
+        call = await replace(writer, leads=self._clues(writer.leads), task=task).edit(
+            path, "replace", evidence
+        )
+        self._on_trial = path, writer.leads.text(path) or ""
+        return call
+
+    def _tests(self, leads: Leads) -> list[str]:
+        assert self._failure
+        said = self._failure[1].text + self._failure[0].subject
+        tests = [path for path in leads.searched if IS_TEST.search(path) and IS_CODE.search(path)]
+        return [path for path in tests if path.rpartition("/")[2] in said] or tests
+
+    def _clues(self, leads: Leads) -> Leads:
+        assert self._failure
+        tests = self._tests(leads)
+        return leads.about(f"{self._failure[1].text}\n{leads.text(tests[0]) if tests else ''}")
+
+
+def _suspects(clues: Leads) -> list[str]:
+    ranked = [path for path, _ in clues.ranked]
+    return [
+        path
+        for path in dict.fromkeys([*ranked, *clues.searched])
+        if IS_CODE.search(path) and not IS_TEST.search(path) and not path.endswith(".h")
+    ]
