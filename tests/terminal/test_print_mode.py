@@ -28,7 +28,7 @@ def test_only_the_answer_reaches_standard_output_and_nothing_is_left_in_the_proj
 def test_json_output_has_the_promised_fields_and_its_chat_resumes(cli, server):
     server.script(WRITE, "Written.", "Yes.")
     result = cli("-p", "Write it", "--mode", "edit", "--output", "json").json
-    assert list(result) == ["status", "answer", "chat", "files_changed", "steps", "usage"]
+    assert list(result) == ["status", "answer", "chat", "files_changed", "steps", "usage", "facts"]
     assert (result["status"], result["files_changed"], result["steps"]) == ("done", ["a.txt"], 2)
     assert list(result["usage"]) == ["prompt_tokens", "completion_tokens", "cached_tokens"]
     cli("-r", result["chat"], "-p", "Sure?")

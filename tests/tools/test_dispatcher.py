@@ -82,6 +82,6 @@ async def test_a_change_accepted_without_a_snapshot_is_named_by_a_later_rewind(c
 
 def test_the_line_of_a_failure_does_not_lead_in_to_what_is_not_shown(cli, server, folder):
     (folder / "a.txt").write_text("same\nsame\n")
-    server.script(call("edit_file", path="a.txt", old_text="sane", new_text="x"), "Done.")
+    server.script(call("edit_file", path="a.txt", old_text="sane", new_text="x"), "Done.", "done")
     shown = cli("-p", "Go", "--yes").err
-    assert ":\n" in server.last_message() and "edit_file" in shown and ":\n" not in shown
+    assert ":\n" in server.last_message(1) and "edit_file" in shown and ":\n" not in shown
