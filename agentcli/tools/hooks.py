@@ -155,8 +155,8 @@ async def _drain(*outputs: IO[bytes]) -> None:
         await asyncio.sleep(_LOOK_SECONDS)
         for output in outputs:
             if os.fstat(output.fileno()).st_size > _FLOOD_BYTES:
+                os.lseek(output.fileno(), 0, os.SEEK_SET)  # first, or a write in between would leave a gap
                 os.ftruncate(output.fileno(), 0)
-                os.lseek(output.fileno(), 0, os.SEEK_SET)
 
 
 def _failure(hook: Hook, finished: Finished) -> str:

@@ -162,7 +162,7 @@ async def test_a_rule_on_commands_does_not_match_the_fetching_of_a_local_page(ch
 
 
 async def test_a_flood_is_dropped_as_it_comes_and_the_objection_after_it_is_heard(chat, server):
-    flood = "head -c 20000000 /dev/zero >&2; while [ -s /dev/stderr ]; do sleep 0.01; done"
+    flood = "head -c 16000001 /dev/zero >&2; while [ -s /dev/stderr ]; do sleep 0.01; done"
     hooked(chat, {"event": "before_tool", "command": f"{flood}; {OBJECT}", "timeout": 20})
     server.script(call("run_command", command="true"), "So be it.")
     assert (await chat.say("Go")).status is Status.REFUSED and "not today" in server.last_message()
