@@ -74,7 +74,7 @@ class Driver:
 
     async def objection_to_removal(self, call: Call) -> str:
         """A weak model takes "remove a.py's imports" for "remove a.py", and knows better when it is asked."""
-        for action, path in self._moved_or_deleted(call):
+        for action, path in self.removals(call):
             if problem := await self.asker().objection_to(action, path, self.leads()):
                 return problem
         return ""
@@ -95,8 +95,8 @@ class Driver:
         self.questions = self.questions or Questions(self.model, self.turn, self.task())
         return self.questions
 
-    def _moved_or_deleted(self, call: Call) -> list[tuple[str, str]]:
-        """Of the files that were there before this message."""
+    def removals(self, call: Call) -> list[tuple[str, str]]:
+        """The files that it deletes or moves, of those that were there before this message."""
         found = []
         if call.name == "manage_file" and call.action in ("delete", "move"):
             found = [(call.action, str(call.arguments.get("path")))]

@@ -6,7 +6,7 @@ import pytest
 
 from agentcli.events import CallFinished, Status
 from tests.support.repos import write
-from tests.support.scripted import Say
+from tests.support.scripted import Say, Served
 
 FILES = {
     "README.md": "# Orchard\n\nIt listens on 8000.\n",
@@ -113,6 +113,35 @@ async def test_where_it_chose_to_edit_and_then_says_delete_it_edits(weak, server
     assert "delete_file" not in offered(server.requests[-1])
 
 
+@pytest.mark.parametrize(("goal", "may_answer"), [("change files", False), ("only reply", True)])
+async def test_a_small_model_that_reads_a_change_in_the_request_must_try_one(
+    weak, server, orchard, goal, may_answer
+):
+    server.models = [Served("tiny-3B")]
+    server.script(picks(goal), *[step("grep", pattern=word) for word in ("a", "b", "c")])
+    await weak.say("The server crashes")
+    assert ["answer" in offered(request) for request in server.requests[1:]] == [may_answer] * 3 + [True]
+
+
+async def test_nothing_is_deleted_for_want_of_another_choice(weak, server, orchard):
+    server.models = [Served("tiny-3B")]
+    server.script(picks("change files"), step("delete_file", path="old.log"))
+    assert not (await weak.say("Delete old.log if it is empty")).files_changed
+    assert "answer" in offered(server.requests[2])
+
+
+@pytest.mark.parametrize(
+    ("reading", "after"), [("remove it", "figs\nlime\n"), ("keep it", "figs\nkiwi\nlime\n")]
+)
+async def test_a_line_that_an_addition_drops_goes_only_if_the_model_confirms_it(
+    weak, server, folder, reading, after
+):
+    write(folder, {"list.txt": "figs\nkiwi\n"})
+    server.script(*edit("list.txt", "add"), block("figs\nlime\n"), picks(reading))
+    await weak.say("In list.txt: add lime, and see to the kiwi")
+    assert (folder / "list.txt").read_text() == after
+
+
 async def test_a_server_that_ignores_the_schema_still_deletes_nothing(weak, server, orchard):
     server.script(step("delete_file", path="old.log"), picks("leave it alone"))
     server.fallback = step("delete_file", path="old.log")
@@ -198,8 +227,9 @@ async def test_a_rewrite_changes_only_the_lines_that_the_request_is_about(
 
 
 async def test_a_program_that_would_make_the_change_is_not_the_change(weak, server, orchard):
-    server.script(*edit("fruit.csv"), block("import csv\nfor row in csv.reader(open(0)):\n    print(row)\n"))
-    assert (await weak.say("Sort fruit.csv")).status is Status.UNFINISHED
+    program = block("import csv\nfor row in csv.reader(open(0)):\n    print(row, 'plum')\n")
+    server.script(*edit("fruit.csv"), program, program)
+    assert (await weak.say("Put the plum first in fruit.csv")).status is Status.UNFINISHED
     assert (orchard / "fruit.csv").read_text() == FILES["fruit.csv"]
 
 

@@ -62,9 +62,9 @@ async def test_a_rewrite_that_drops_the_rest_of_the_file_is_refused(chat, server
 
 @pytest.mark.parametrize(("name", "protocol_field"), [("tiny-1.7B", "response_format"), ("big-12B", "stop")])
 def test_auto_follows_what_the_server_says_of_the_template(cli, serve, name, protocol_field):
-    server = serve("Hello.", kind="llamacpp", models=[Served(name, tools=False)])
+    server = serve("Hello.", "Hello.", kind="llamacpp", models=[Served(name, tools=False)])
     assert cli("-p", "Hi", "--base-url", server.url).code == 0
-    assert "tools" not in server.requests[0] and protocol_field in server.requests[0]
+    assert "tools" not in server.requests[-1] and protocol_field in server.requests[-1]
 
 
 def test_auto_notices_tools_dropped_in_silence_and_remembers_until_reset(cli, serve):
@@ -87,23 +87,27 @@ def test_auto_notices_tools_dropped_in_silence_and_remembers_until_reset(cli, se
     ],
 )
 def test_a_small_model_starts_with_json_where_the_server_holds_it_to_a_schema(cli, serve, kind, name, field):
-    server = serve("Hello.", kind=kind, models=[Served(name)])
+    server = serve("Hello.", "Hello.", kind=kind, models=[Served(name)])
     assert cli("-p", "Hi", "--base-url", server.url).code == 0
-    assert server.requests[0].keys() & {"response_format", "tools"} == {field}
+    assert server.requests[-1].keys() & {"response_format", "tools"} == {field}
 
 
 @pytest.mark.parametrize(
-    ("name", "flags", "temperature"),
+    ("name", "settings", "temperature"),
     [
-        ("tiny-3B", [], 0.3),
-        ("tiny-3B", ["--think", "off"], 0),
-        ("tiny-3B", ["--temperature", "0.9"], 0.9),
-        ("big-12B", [], None),
+        ("tiny-3B", {}, 0.3),
+        ("tiny-3B", {"think": "off"}, 0),
+        ("tiny-3B", {"models": {"tiny*": {"temperature": 0.9}}}, 0.9),
+        ("big-12B", {}, None),
     ],
 )
-def test_a_small_model_samples_coolly_unless_the_user_says_otherwise(cli, serve, name, flags, temperature):
-    server = serve("Hello.", kind="llamacpp", models=[Served(name)])
-    cli("-p", "Hi", "--base-url", server.url, "--protocol", "native", *flags)
+async def test_a_small_model_samples_coolly_unless_the_user_says_otherwise(
+    chat, server, name, settings, temperature
+):
+    server.kind, server.models = "llamacpp", [Served(name)]
+    chat.settings |= {"protocol": "native"} | settings
+    server.script("Hello.")
+    await chat.say("Hi")
     assert server.requests[0].get("temperature") == temperature
 
 

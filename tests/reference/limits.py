@@ -281,6 +281,7 @@ LIMITS = {
         "fewer than {model.client._WORTH_READING_AHEAD} tokens would be new",
     ],
     "architecture/small-models.md": [
+        "or take {agent.guided.driver._LOOKS} steps",
         "{agent.driver._MISSES} edits of a file in a row",
         "up to {agent.outcome._MOST_FILES} changed files",
         "happens {agent.guards._WARN_AT} times within {agent.guards._RECENT_CALLS} calls",

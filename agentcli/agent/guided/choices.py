@@ -38,8 +38,9 @@ def narrowed(driver: Driver, suspects: Sequence[str], closed: Collection[str]) -
             choices[step] = {"path": [path for path in paths if path not in spared]}
     if not (toolbox.is_off("symbols") or toolbox.is_off("replace_in_files")):
         choices[RENAME] = {"name": _names_in_code(leads)}
+    choices[ANSWER] = {}
     possible = {step: values for step, values in choices.items() if all(values.values())}
-    return {step: values for step, values in possible.items() if step not in closed} | {ANSWER: {}}
+    return {step: values for step, values in possible.items() if step not in closed} or {ANSWER: {}}
 
 
 def candidates(driver: Driver, leads: Leads, suspects: Sequence[str] = ()) -> list[str]:

@@ -15,11 +15,13 @@ from agentcli.agent.leads import Leads
 from agentcli.errors import ToolError
 from agentcli.messages import AssistantMessage, Call
 from agentcli.model.prompt import Reply
-from agentcli.model.protocols.forced_json import RENAME
+from agentcli.model.protocols.forced_json import ANSWER, RENAME
 from agentcli.workspace.projects.file_kinds import IS_CODE, OF_THE_PAST
 
 _SPECIAL_IN_GLOBS = re.compile(r"[][*{}, ]")
 _TRIES = 4  # at choosing one step
+_LOOKS = 3  # steps, after which it may answer without having changed anything
+_NOT_NARROWED = {"run_command", "write_file", RENAME}  # the others are offered file by file
 _NEW_NAMES = 3
 _EVIDENCE_FILES = 3
 _OUTPUT_TOKENS = 400
@@ -41,15 +43,28 @@ class GuidedDriver(Driver):
             return await ask(None)
         if call := self.trial.next_call(self.done, self.leads()):
             return Reply(AssistantMessage(calls=(call,)))
-        closed: set[str] = set()
+        closed = {ANSWER} if await self._has_yet_to_try() else set()
         for _ in range(_TRIES):
             reply = await ask(choices.narrowed(self, self.trial.suspects, closed))
-            # Told that it chose wrongly, a weak model apologises and stops. So it only chooses again, from less.
-            call = next(iter(reply.message.calls), None)
-            if not (call and await self._objection(call)):
+            if not (call := next(iter(reply.message.calls), None)):
                 break
-            closed |= {call.name} & {"run_command", "write_file"}  # the others are narrowed to their files
+            if ANSWER in closed and self.removals(self.repaired(call)):
+                closed.remove(ANSWER)  # nothing is deleted merely for want of another choice
+            elif await self._objection(call):
+                # Told that it chose wrongly, a weak model apologises and stops. So it chooses again, from less.
+                closed = closed - {ANSWER} | {call.name} & _NOT_NARROWED
+            else:
+                break
         return reply
+
+    async def _has_yet_to_try(self) -> bool:
+        """Asked for a fix, a weak model would rather give advice."""
+        facts = self.turn.facts
+        if facts.changed or facts.failed_edits or facts.refused or len(self.done) >= _LOOKS:
+            return False
+        if self.message.piped or self.session.policy.mode == "plan" or not self.model.is_weak:
+            return False
+        return await self.asker().wants_a_change()
 
     async def completed(self, call: Call) -> Call:
         if call.problem or call is self.trial.own_call:
@@ -83,6 +98,10 @@ class GuidedDriver(Driver):
                 if await self.asker().wants_created(name):
                     return f"create {name} first."
             return ""
+        if call.name == RENAME:
+            name, new_name = _names(call)
+            fits = re.fullmatch(r"\w+ \w+", f"{name} {new_name}") and new_name in self.leads().request
+            return "" if fits else "give the old and the new name, as the request spells them."
         if problem := await self.objection_to_removal(self.repaired(call)):
             return problem
         return await self.asker().objection_to_running(call.subject) if call.name == "run_command" else ""
@@ -107,10 +126,7 @@ class GuidedDriver(Driver):
 
     async def _renamed(self, call: Call) -> Call:
         """By scope where Python defines it; elsewhere as a whole word."""
-        name, new_name = (str(call.arguments.get(key, "")) for key in ("name", "new_name"))
-        leads = self.leads()
-        if not (re.fullmatch(r"\w+", name) and re.fullmatch(r"\w+", new_name) and new_name in leads.request):
-            raise ToolError("give the old and the new name, as the request spells them.")
+        (name, new_name), leads = _names(call), self.leads()
         holding = [path for path in leads.holding(name) if not OF_THE_PAST.search(path)]
         # In prose, only a name that is no ordinary word is sure to mean the code.
         holding = [
@@ -118,7 +134,7 @@ class GuidedDriver(Driver):
         ]
         if not (meant := await self._meant(holding, leads)):
             raise ToolError(f"no file that is to change holds {name}.")
-        definition = re.compile(rf"^\s*(?:async )?(?:def|class) {name}\b", re.MULTILINE)
+        definition = re.compile(rf"^\s*(?:async )?(?:def|class) {re.escape(name)}\b", re.MULTILINE)
         homes = [
             path for path in holding if path.endswith(".py") and definition.search(leads.text(path) or "")
         ]
@@ -126,7 +142,9 @@ class GuidedDriver(Driver):
         if len(home) == 1 and meant == holding:
             return Call("symbols", {"action": "rename", "path": home[0], "name": name, "new_name": new_name})
         files = ",".join(f"./{_SPECIAL_IN_GLOBS.sub('?', path)}" for path in meant)
-        return Call("replace_in_files", {"pattern": rf"\b{name}\b", "replacement": new_name, "glob": files})
+        return Call(
+            "replace_in_files", {"pattern": rf"\b{re.escape(name)}\b", "replacement": new_name, "glob": files}
+        )
 
     async def _meant(self, paths: list[str], leads: Leads) -> list[str]:
         """A request may name a file to say where, or where not."""
@@ -158,3 +176,7 @@ class GuidedDriver(Driver):
 def _is_unwritten(call: Call) -> bool:
     """A step names a file, and says nothing of what goes into it."""
     return call.name in ("write_file", "edit_file") and set(call.arguments) <= {"path", "change"}
+
+
+def _names(rename: Call) -> tuple[str, str]:
+    return str(rename.arguments.get("name", "")), str(rename.arguments.get("new_name", ""))

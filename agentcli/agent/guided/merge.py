@@ -20,7 +20,8 @@ def merged(old: list[str], new: list[str], leads: Leads, change: str, *, is_code
     `change` is what the model said that it would do: add, replace or remove.
     """
     removes, only_adds = change == "remove", change == "add"
-    if len(old) > 2 and not only_adds and not any(_likeness(a, b) >= _ALIKE for a in old for b in new):
+    is_long = max(len(old), len(new)) > 2
+    if is_long and not only_adds and not any(_likeness(a, b) >= _ALIKE for a in old for b in new):
         return old  # it wrote something else, such as a program that would make the change
     concerned = concerned_lines(old, leads, whole_blocks=is_code or removes)
     result: list[str] = []

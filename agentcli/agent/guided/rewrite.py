@@ -3,11 +3,13 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from agentcli import tokens
 from agentcli.agent import excerpt
-from agentcli.agent.guided import blocks, merge, questions
+from agentcli.agent.guided import blocks, merge
+from agentcli.agent.guided.questions import Questions
 from agentcli.agent.leads import Leads
 from agentcli.errors import ToolError
 from agentcli.events import Channel
@@ -43,6 +45,7 @@ _DATA_EXAMPLES: list[Message] = [
 ]
 _NEW_FILE_TOKENS = 500
 _GROWTH_TOKENS = 160
+_MOST_DROPPED = 2  # lines that the model is asked about
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,10 @@ class Writer:
     channel: Channel
     task: str
     guidance: str = ""  # the memories and skills that apply
+
+    @cached_property
+    def _questions(self) -> Questions:
+        return Questions(self.model, self.channel, self.task)
 
     async def create(self, path: str, evidence: str = "") -> Call:
         request = f"{evidence}{self.guidance}Task: {self.task}\n\nWrite the contents of {path}."
@@ -93,7 +100,7 @@ class Writer:
         if not options:
             return None
         shown = "\n".join([f"{path}:", *lines[part.start : part.stop]])
-        line = await questions.line_to_remove(self.model, self.channel, self.task, shown, list(options))
+        line = await self._questions.line_to_remove(shown, list(options))
         return options.get(line or "")
 
     def shown(self, path: str) -> str:
@@ -129,9 +136,17 @@ class Writer:
         texts = await self._texts(request, path, tokens.estimate(shown) * 5 // 4 + _GROWTH_TOKENS)
         rewrites = [textwrap.indent(textwrap.dedent(text), margin).rstrip("\n").split("\n") for text in texts]
         rewrites.sort(key=lambda new: -merge.shared_words(old, new))
-        return [
-            merge.merged(old, new, self.leads, change, is_code=bool(IS_CODE.search(path))) for new in rewrites
-        ]
+        return [await self._merged(path, old, new, change) for new in rewrites]
+
+    async def _merged(self, path: str, old: list[str], new: list[str], change: str) -> list[str]:
+        """A step has one kind of change, but a request may both add and remove."""
+        is_code = bool(IS_CODE.search(path))
+        kept = merge.merged(old, new, self.leads, change, is_code=is_code)
+        cut = merge.merged(old, new, self.leads, "remove", is_code=is_code)
+        dropped = [line.strip() for line in kept if line.strip() and line not in cut and line in old]
+        if not 0 < len(dropped) <= _MOST_DROPPED:
+            return kept
+        return cut if all([await self._questions.wants_removed(line) for line in dropped]) else kept
 
     async def _texts(
         self, request: str, path: str, limit: int, examples: Sequence[Message] = (), *, new: bool = False
