@@ -155,3 +155,17 @@ class Compacted:
 
 
 Item = Message | Compacted | Opening | GroupLoaded | Rewound
+
+
+def as_shown(items: Sequence[Item]) -> list[Item]:
+    """Without the replies to reminders that made no call: the answer before each one stood."""
+    return [
+        item
+        for before, item in zip([None, *items], items, strict=False)
+        if not (
+            isinstance(before, Note)
+            and before.reminder
+            and isinstance(item, AssistantMessage)
+            and not item.calls
+        )
+    ]

@@ -1,12 +1,13 @@
 """Getting the next reply from a model that makes its own calls, with help only where it has slipped."""
 
-import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from agentcli import tokens
 from agentcli.agent import guards
+from agentcli.agent.command_line import CommandLine
+from agentcli.agent.facts import patched
 from agentcli.agent.leads import Leads
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Turn
@@ -24,10 +25,6 @@ Ask = Callable[[Choices | None], Awaitable[Reply]]
 
 _MISSES = 2  # of one file's text in a row, after which the model is shown the lines and writes them anew
 _HINT_TOKENS = 200
-_MOVES_OR_DELETES = re.compile(
-    r"(?:^|[;&|(\n])\s*(?:git )?(?:(?P<delete>rm|unlink|del|remove-item)|mv|move|ren|(?:move|rename)-item) ([^;&|\n]*)",
-    re.IGNORECASE,
-)
 
 
 @dataclass
@@ -40,6 +37,7 @@ class Driver:
     turn: Turn
     done: Sequence[tuple[Call, Result]]  # the loop's own list, which grows
     questions: "Questions | None" = None
+    rewrote_at: int = 0  # the number of calls by then
 
     async def next_reply(self, ask: Ask) -> Reply:
         rewritten = self.session.config.settings.guards and await self._rewrite_after_misses()
@@ -97,16 +95,13 @@ class Driver:
 
     def removals(self, call: Call) -> list[tuple[str, str]]:
         """The files that it deletes or moves, of those that were there before this message."""
-        found = []
-        if call.name == "manage_file" and call.action in ("delete", "move"):
+        found = patched(call)
+        if call.name == "manage_file":
             found = [(call.action, str(call.arguments.get("path")))]
         elif call.name == "run_command":
-            for match in _MOVES_OR_DELETES.finditer(call.subject):
-                operands = [word.strip("'\"") for word in match[2].split() if not word.startswith("-")]
-                action, paths = ("delete", operands) if match["delete"] else ("move", operands[:-1])
-                found += [(action, path) for path in paths[:3]]
-        made = {c.arguments.get("path") for c, result in self.done if result.text.startswith("Created")}
-        return [(action, path) for action, path in found if path not in made]
+            found = CommandLine(call.subject).removals
+        made = self.turn.facts.created
+        return [(action, path) for action, path in found if action in ("delete", "move") and path not in made]
 
     async def _rewrite_after_misses(self) -> Call | None:
         """A model that cannot copy `old_text` can still rewrite lines that are put before it."""
@@ -116,8 +111,9 @@ class Driver:
         for call, result in self.done:
             if call.name == "edit_file" and call.arguments.get("path") == path:
                 misses = misses + 1 if _is_a_miss(call, result) else 0
-        if misses != _MISSES:
+        if misses != _MISSES or self.rewrote_at == len(self.done):
             return None
+        self.rewrote_at = len(self.done)
         from agentcli.agent.guided.rewrite import Writer
 
         old, new = (
@@ -135,5 +131,7 @@ class Driver:
 
 def _is_a_miss(call: Call, result: Result) -> bool:
     return (
-        call.name == "edit_file" and "path" in call.arguments and result.text.startswith("Error: old_text ")
+        call.name == "edit_file"
+        and "path" in call.arguments
+        and result.text.startswith("Error: old_text is not in")
     )

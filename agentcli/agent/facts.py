@@ -4,6 +4,8 @@ import posixpath
 import re
 from dataclasses import dataclass, field
 
+from agentcli.agent.command_line import CommandLine
+from agentcli.errors import ToolError
 from agentcli.events import Ran
 from agentcli.messages import Call, Result
 from agentcli.wording import some_of
@@ -11,12 +13,7 @@ from agentcli.workspace.projects.file_kinds import IS_CODE, IS_PROSE
 
 _EDITORS = {"edit_file", "write_file", "edit_lines", "apply_patch", "replace_in_files"}
 _RUNNERS = {"run_command", "check", "run_code"}
-_RUNS_TESTS = re.compile(r"\b(?:py|c|vi|unit)?test|\bjest\b|\br?spec\b|\btox\b|make check")
-_LAUNCHER = re.compile(
-    r"(?:.*/)?(?:python[\d.]*|py|node|np[mx]|pnpm|yarn|bun|deno|uv|poetry|make|cargo|go|(?:ba)?sh|mvn|dotnet|gradlew?)"
-)
-_QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""", re.DOTALL)
-_HIDES_A_FAILURE = re.compile(r"[|;\n]|(?<![&>])&(?![&>])")  # the exit code is then only the last part's
+_NOTHING_TO_DO = ("changes nothing", "nothing to replace")
 _SHOWN_FILES = 5
 _SHOWN_RUNS = 3
 _COMMAND_WIDTH = 60
@@ -28,7 +25,9 @@ class Facts:
     runs: dict[str, Ran] = field(default_factory=dict)  # since the last change; the latest of each command
     unchecked: list[str] = field(default_factory=list)  # code that changed, with nothing run since
     failed_edits: dict[str, None] = field(default_factory=dict)  # files whose last edit failed
+    created: set[str] = field(default_factory=set)  # by write_file
     commands: list[str] = field(default_factory=list)
+    failed_agents: str = ""  # how the last delegation ended, if not well
     acted: bool = False  # on something other than files, perhaps
     refused: bool = False
     # From `outcome.inspect`, which looks at the files themselves.
@@ -45,13 +44,20 @@ class Facts:
         self.acted |= result.acted
         self.unwatched |= result.ok and call.arguments.get("background") is True
         self._follow_edits(call, result)
+        if call.name == "delegate":
+            self.failed_agents = "" if result.ok or result.refused else result.summary
         is_run = result.ran and call.name in _RUNNERS
         self.commands += [call.subject] if is_run else []
         code = [path for path in result.changed if IS_CODE.search(path)]
-        # A build or a test may leave files behind. Any other command that changes files is a change.
-        is_check = is_run and (not result.changed or runs_tests(call) or bool(self.unchecked and not code))
-        is_news = call.name != "delegate" or not self.changed.keys() >= set(result.changed)
-        if is_check:
+        self.created |= set(result.changed) if result.text.startswith("Created") else set()
+        # A sub-agent's changes came as it made them, and clearing away a scratch file changes nothing.
+        known = (
+            self.changed.keys() if call.name == "delegate" else self.created if _only_deletes(call) else set()
+        )
+        is_news = not known >= set(result.changed)
+        if is_run and _is_a_check(
+            call, changed=bool(result.changed), code=bool(code), due=bool(self.unchecked)
+        ):
             self.runs.pop(command := _command_of(call), None)
             self.runs[command] = Ran(command, _passed(call, result))
             self.unchecked, self._prose_since = [], False
@@ -68,22 +74,31 @@ class Facts:
                 for path in self.failed_edits
                 if path and not any(f"/{path}".endswith(f"/{changed}") for changed in result.changed)
             }
-        if call.name not in _EDITORS or result.summary == "interrupted":
+        if call.name not in _EDITORS or result.summary == "interrupted" or call.arguments.get("dry_run"):
             return
-        named = str(call.arguments.get("path") or "").replace("\\", "/")
-        path = named and posixpath.normpath(named)
-        if result.ok or result.refused:
-            self.failed_edits.pop(path, None)
-        else:
-            self.failed_edits[path] = None
+        failed = not (result.ok or result.refused or any(words in result.text for words in _NOTHING_TO_DO))
+        named = [path for _, path in patched(call)] or [str(call.arguments.get("path") or "")]
+        for path in (name and posixpath.normpath(name.replace("\\", "/")) for name in named):
+            if failed:
+                self.failed_edits[path] = None
+            else:
+                self.failed_edits.pop(path, None)
+
+    @property
+    def differing(self) -> list[str]:
+        return [path for path in self.changed if path not in self.restored]
+
+    @property
+    def syntax_errors(self) -> list[str]:
+        found = [f"{path} does not parse ({error})." for path, error in self.broken.items()]
+        more = len(found) - _SHOWN_FILES
+        return found[:_SHOWN_FILES] + [f"Nor do {more} more."] * (more > 0)
 
     @property
     def problems(self) -> list[str]:
-        found = [f"{path} does not parse ({error})." for path, error in self.broken.items()]
-        found = found[:_SHOWN_FILES] + [f"Nor do {len(found) - _SHOWN_FILES} more."] * (
-            len(found) > _SHOWN_FILES
-        )
+        found = self.syntax_errors
         found += [self.failed_edit] if self.failed_edits else []
+        found += [f"A sub-agent did not finish ({self.failed_agents})."] if self.failed_agents else []
         return found + ([f"Existing tests were weakened in {self.weakened}."] if self.weakened else [])
 
     @property
@@ -95,13 +110,14 @@ class Facts:
 
     @property
     def line(self) -> str:
-        runs = ", ".join(map(_told, list(self.runs.values())[-_SHOWN_RUNS:]))
-        if changed := [path for path in self.changed if path not in self.restored]:
+        failures_last = sorted(self.runs.values(), key=lambda ran: ran.passed is False)
+        runs = ", ".join(map(_told, failures_last[-_SHOWN_RUNS:]))
+        if changed := self.differing:
             since = "Before the last change to the docs" if self._prose_since else "Since then"
             parts = [
                 _listed("Changed", [path for path in changed if path not in self.removed]),
                 _listed("Removed", [path for path in changed if path in self.removed]),
-                f"{since}: {runs}." if runs else "Nothing was run since.",
+                f"{since}: {runs}." if runs else "Nothing was checked since.",
             ]
         else:
             parts = [
@@ -112,17 +128,39 @@ class Facts:
 
 
 def runs_tests(call: Call) -> bool:
-    """By its program or script. `sed -i … test_a.py` only names a test."""
     if call.name != "run_command":
         return (call.name, call.action) == ("check", "test")
-    parts = (part.split() for part in re.split(r"[;&|\n]", _QUOTED.sub("", call.subject.partition("<<")[0])))
-    return any(
-        _RUNS_TESTS.search(
-            " ".join(words) if _LAUNCHER.fullmatch(words[0]) else words[0].removeprefix("test")
-        )
-        for words in parts
-        if words
-    )
+    return CommandLine(call.subject).runs_tests
+
+
+def patched(call: Call) -> list[tuple[str, str]]:
+    """What an `apply_patch` does to each file, and its path."""
+    if call.name != "apply_patch":
+        return []
+    from agentcli.workspace.patching import reading
+
+    try:
+        return [(patch.action, patch.names[0]) for patch in reading.parse(str(call.arguments.get("diff")))]
+    except ToolError:
+        return []
+
+
+def _is_a_check(call: Call, *, changed: bool, code: bool, due: bool) -> bool:
+    """A build or a test may leave files behind. Any other command that changes files is a change."""
+    if call.name == "run_command":
+        line = CommandLine(call.subject)
+        if not line.checks or line.edits_last:
+            return False
+        if line.edits_first:
+            return True
+    return not changed or runs_tests(call) or (due and not code)
+
+
+def _only_deletes(call: Call) -> bool:
+    if call.name == "run_command":
+        line = CommandLine(call.subject)
+        return not line.checks and {action for action, _ in line.removals} == {"delete"}
+    return (call.name, call.action) == ("manage_file", "delete")
 
 
 def _listed(verb: str, paths: list[str]) -> str:
@@ -134,8 +172,7 @@ def _command_of(call: Call) -> str:
 
 
 def _passed(call: Call, result: Result) -> bool | None:
-    hidden = call.name == "run_command" and _HIDES_A_FAILURE.search(_QUOTED.sub("", call.subject).strip())
-    return None if hidden and result.ok else result.ok
+    return None if call.name == "run_command" and CommandLine(call.subject).hides_its_result else result.ok
 
 
 def _told(ran: Ran) -> str:

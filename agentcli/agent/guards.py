@@ -18,11 +18,13 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _ANNOUNCES = re.compile(
     r"(?:^|[,:;—–-] )\W*(?:(?:now|next|first|then|so|ok(?:ay)?|finally|but|also),? )*"
     r"(?:let me(?! know)|let['’]s|i(?:['’]ll| will|['’]m going to| am going to| (?:still |also )?need to)"
-    r"(?! (?:be|keep|leave|not|never|remember|stop|wait|need|know)\b)) ",
+    r"(?! (?:be|keep|leave|not|never|remember|stop|wait|hold|need|know)\b)) ",
     re.IGNORECASE,
 )
 _LEAVES_IT_OPEN = re.compile(
-    r"\?|^\W*(?:if|once|when|unless|after)\b|\b(?:you|your|tell me|next time|from now|in (?:the )?future)\b",
+    r"\?|^\W*(?:if|once|when|unless|after)\b"
+    r"|\b(?:you|your (?:go|say|approval|confirmation|answer|reply|decision|choice)"
+    r"|tell me|next time|from now|in (?:the )?future)\b",
     re.I,
 )
 _DONE = "updated|changed|modified|edited|fixed|created|added|removed|deleted|renamed|moved|replaced|written|wrote|saved"
@@ -112,7 +114,7 @@ class Guards:
 
     def once(self, reminder: str) -> list[str]:
         """The reminder, unless it has been given."""
-        if not reminder or reminder in self._reminded:
+        if reminder in self._reminded:
             return []
         self._reminded.add(reminder)
         return [reminder]

@@ -19,9 +19,9 @@ from agentcli.agent.guards import Guards, Objection
 from agentcli.agent.outcome import Inspector
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Ending, Turn
-from agentcli.errors import UsageError
+from agentcli.errors import ServerError, UsageError
 from agentcli.events import Approval, Notice, Status, Steered
-from agentcli.messages import Call, Note, Result, UserMessage
+from agentcli.messages import AssistantMessage, Call, Note, Result, UserMessage
 from agentcli.model.client import Model
 from agentcli.model.faults import Fault, Kind
 from agentcli.model.prompt import Choices, Reply
@@ -32,7 +32,7 @@ _MAX_OVERFLOWS = 4  # in a row
 _MAX_SENDINGS_BACK = 3
 _REMINDER = (
     "[Automatic reminder, not from the user] {} "
-    "If the request needs more, go on with a tool. If not, reply only: done."
+    "If the request needs more, go on with a tool and then answer in full. If not, reply only: done."
 )
 
 
@@ -63,6 +63,7 @@ class _Loop:
         self.inspector = Inspector(session, turn)
         self.answer = ""  # joined from its parts, when the length limit cut it
         self.first_answer = ""  # the one before a reminder, which stands unless a call follows
+        self.earlier_answer = ""  # that answer after a call, for when the next one is only "done"
         self.times_sent_back = 0  # by a stop hook
 
     async def run(self, message: UserMessage) -> Ending:
@@ -85,12 +86,20 @@ class _Loop:
             self.turn.emit(Steered(text := self.turn.steering.pop(0)))
             if blocked := await self._take_up(await mentions.message_from(self.session, text, self.turn)):
                 self.turn.emit(Notice(blocked, "warning"))
-        reply = await self._ask()
+        self.turn.muted = bool(self.first_answer)  # "done" would read as if something had been done
+        try:
+            reply = await self._ask()
+        except ServerError as error:
+            if not self.first_answer:
+                raise
+            self.turn.emit(Notice(f"The reminder got no reply. {error}", "warning"))
+            reply = Reply(AssistantMessage())
+        self.turn.muted = False
         if calls := reply.message.calls:
             self.answer = self.first_answer = ""
             objection = await self._run(calls)
         else:
-            self.answer = self.first_answer or self.answer + reply.message.text
+            self._take_answer(reply.message.text)
             objection = await self._examine(reply)
         if objection and objection.stop:
             return Ending(Status.UNFINISHED, self.answer, objection.stop, syntax=None)
@@ -101,6 +110,12 @@ class _Loop:
         if reply.runaway or not reply.cut_off:
             self.answer = ""
         return None
+
+    def _take_answer(self, text: str) -> None:
+        adds_nothing = text.strip(" \n.!*").lower() in ("", "done")
+        if self.first_answer and not adds_nothing:
+            self.turn.emit(Notice(f"The model added: {text.strip()}"))
+        self.answer = self.first_answer or (adds_nothing and self.earlier_answer) or self.answer + text
 
     async def _take_up(self, message: UserMessage) -> str:
         """The first message of the turn, or one that steers it. Gives the reason if a hook blocks it."""
@@ -128,7 +143,7 @@ class _Loop:
         message = await skills.with_triggered(session, message, budget.result, self.turn)
         session.instruct_for(list(message.seen), self.model, self.turn)
         self.chat.append(message)
-        self.guards, self.first_answer = Guards(active=self.guarded), ""
+        self.guards, self.first_answer, self.earlier_answer = Guards(active=self.guarded), "", ""
         session.held_back = HeldBack() if self.guarded else None
         self.done: list[tuple[Call, Result]] = []
         self._driver = Driver(session, self.model, message, self.turn, self.done)
@@ -182,8 +197,14 @@ class _Loop:
             return objection
         if self.guarded:
             reminders = await self.inspector.reminders()
-            if not self.first_answer and (reminders := reminders or self._reminders_from_words()):
+            steps_left = self.turn.steps % self.session.config.settings.max_steps
+            if (
+                steps_left
+                and not self.first_answer
+                and (reminders := reminders or self._reminders_from_words())
+            ):
                 self.first_answer, self.turn.facts.worth_telling = self.answer, True
+                self.earlier_answer = "" if guards.announces(self.answer) else self.answer
                 self.turn.emit(Notice(f"Reminded the model: {' '.join(reminders)}"))
                 return Objection(_REMINDER.format(" ".join(reminders)))
             if shortfall := self.inspector.shortfall():

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -21,6 +22,7 @@ from agentcli.workspace.snapshots.journal import Step
 from agentcli.workspace.snapshots.states import State
 
 TEST_SECONDS = 600
+_SAMPLES = re.compile(r"(?:^|/)_*(?:fixtures?|test_?data)_*/")  # which may be broken on purpose
 _MOST_FILES = 300  # that are read again; a checkout or a formatter may change thousands
 
 
@@ -39,7 +41,7 @@ class Inspector:
         await asyncio.to_thread(self.inspect)
         facts, found = self._facts, {}
         if facts.broken:
-            found["broken"] = " ".join(facts.problems[: len(facts.broken)][:3])
+            found["broken"] = " ".join(facts.syntax_errors)
         if facts.failed_edits:
             found["edit"] = facts.failed_edit
         unchecked = [path for path in facts.unchecked if path not in facts.restored]
@@ -61,7 +63,7 @@ class Inspector:
         facts = self._facts
         if facts.broken:
             return f"The turn left {some_of(list(facts.broken), 3)} with a syntax error."
-        if facts.failed_edits and not (facts.changed or facts.acted):
+        if facts.failed_edits and not (facts.differing or facts.acted):
             return f"{facts.failed_edit.removesuffix('.')}, and nothing changed."
         return ""
 
@@ -133,10 +135,13 @@ class Inspector:
         return None if data is None or len(data) > syntax.MAX_CHECKED_CHARACTERS else decode(data)
 
     def _error(self, path: str, old: str, new: str) -> str | None:
-        # A grammar knows no macros and lags behind its language, so the real compiler has the last word.
-        if not syntax.is_exact(path) and any(ran.passed for ran in self._facts.runs.values()):
+        if not old and _SAMPLES.search(path):
             return None
-        return syntax.introduced_error(PurePosixPath(path), old, new)
+        # A grammar lags behind its language, so whatever really ran the file has the last word.
+        passed = [command for command, ran in self._facts.runs.items() if ran.passed]
+        is_program = IS_CODE.search(path) and not path.endswith("sh")
+        ran_it = any(is_program or PurePosixPath(path).name in command for command in passed)
+        return None if ran_it and not syntax.is_exact(path) else syntax.certain_error(path, old, new)
 
 
 def from_the_root(session: Session, check: checks.Check) -> checks.Check:

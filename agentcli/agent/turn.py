@@ -55,6 +55,7 @@ class Turn:
         self.steps = 0
         self.facts = Facts()
         self.partly_read = False
+        self.muted = False  # the text of this reply is not shown as it comes
         self.steering: list[str] = []  # the loop takes these at its next step
         self._person = person
         self._chat_id = chat_id
@@ -101,6 +102,8 @@ class Turn:
 
     def emit(self, event: Event) -> None:
         match event:
+            case TextDelta() if self.muted:
+                return
             case TextDelta(text):
                 self._streamed.append(text)
             case RequestStarted():
@@ -132,7 +135,7 @@ class Turn:
         facts = self.facts
         status = Status.REFUSED if ending.status is Status.DONE and facts.refused else ending.status
         code = EXIT_CODES[status] if ending.exit_code is None else ending.exit_code
-        tally = (self._chat_id(), tuple(facts.changed), self.steps, self._usage)
+        tally = (self._chat_id(), tuple(facts.differing), self.steps, self._usage)
         shown = (ending.syntax, ending.draft)
         outcome = Outcome(status, ending.answer, *tally, ending.error, code, *shown, self.partly_read)
         if facts.worth_telling:

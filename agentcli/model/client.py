@@ -161,7 +161,7 @@ class Model:
         request = PROTOCOLS[self.protocol if prompt.tools else "text"].request(prompt, self._render)
         return (
             request | response_format(prompt.schema)
-            if prompt.schema and self.server.takes_schemas
+            if prompt.schema and (self.server.takes_schemas or self.protocol == "json")
             else request
         )
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from agentcli.agent.turn import Ending, Turn
 from agentcli.events import Status
-from agentcli.messages import AssistantMessage, Item, Note, ToolMessage, UserMessage
+from agentcli.messages import AssistantMessage, Item, ToolMessage, UserMessage, as_shown
 from agentcli.slash.command import command
 from agentcli.slash.host import Host
 from agentcli.wording import fenced
@@ -17,11 +17,8 @@ from agentcli.workspace.desktop import clipboard
 @command("copy", any_time=True)
 async def copy(host: Host, text: str, turn: Turn) -> Ending:
     """Copy the last answer."""
-    last, reminded = "", False
-    for item in host.session.chat.items:
-        if isinstance(item, AssistantMessage) and item.text and (item.calls or not reminded):
-            last = item.text
-        reminded = isinstance(item, Note) and item.reminder
+    answers = [item for item in as_shown(host.session.chat.items) if isinstance(item, AssistantMessage)]
+    last = next((answer.text for answer in reversed(answers) if answer.text), "")
     if not last:
         return Ending(Status.UNFINISHED, error="There is no answer to copy yet.")
     return Ending(answer=await asyncio.to_thread(clipboard.copy, last))

@@ -32,10 +32,13 @@ class HeldBack:
         """For a file that is replaced whole. Raises ToolError."""
         if not old.strip():
             self._own.add(path)
-        if path in self._own or not (lost := _dropped_definitions(path, old, new) or _lost_text(old, new)):
+        if path in self._own:
+            return
+        names = _dropped_definitions(path, old, new)
+        if not (lost := names or _lost_text(old, new)):
             return
         self._once(
-            f"write {shown}",
+            f"write {shown} {names}",
             f"not written, since {shown} would lose {lost}. To change or add a part, use edit_file. "
             "Repeat this call only if that is meant to go.",
         )
@@ -44,8 +47,8 @@ class HeldBack:
         """Asked to add a function, a weak model writes it over its neighbour. Raises ToolError."""
         if lost := _dropped_definitions(path, old, new, only_for_others=True):
             self._once(
-                f"edit {shown}",
-                f"not edited, since {shown} would lose {lost}. To add something, repeat old_text in new_text. "
+                f"edit {shown} {lost}",
+                f"not edited, since {shown} would lose {lost}. To add something, keep the old text too. "
                 "Repeat this call only if that is meant to go.",
             )
 
@@ -91,6 +94,8 @@ def _dropped_definitions(path: Path, old: str, new: str, *, only_for_others: boo
 
 def _lost_text(old: str, new: str) -> str:
     """Counted in words, since reformatting changes every line and loses nothing."""
+    if "\n" not in old.strip() and len(_WORD.findall(old)) <= len(_WORD.findall(new)) < _MANY_WORDS:
+        return ""  # one value for another, as in a VERSION file
     before = Counter(_WORD.findall(old))
     lost = before - Counter(_WORD.findall(new))
     if lost.total() <= before.total() / (4 if lost.total() >= _MANY_WORDS else 2):

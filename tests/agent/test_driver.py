@@ -53,6 +53,15 @@ async def test_after_two_edits_miss_the_lines_are_rewritten(chat, server, folder
     assert server.sent(3).startswith(server.sent(1))
 
 
+async def test_an_ambiguous_edit_is_left_for_the_model_to_settle(chat, server, folder):
+    write(folder, {"a.txt": "same\nsame\n"})
+    server.script(
+        *[call("edit_file", path="a.txt", old_text="same", new_text=new) for new in "xy"], "Which?", "done"
+    )
+    await chat.say("Change it")
+    assert all("tools" in request for request in server.requests)
+
+
 @pytest.mark.parametrize(
     "removal",
     [
@@ -60,13 +69,15 @@ async def test_after_two_edits_miss_the_lines_are_rewritten(chat, server, folder
         call("manage_file", action="move", path="app.py", to="b.py"),
         call("run_command", command="rm app.py"),
         call("run_command", command="ls && mv app.py b.py"),
+        call("run_command", command="find . -name app.py -delete"),
+        call("apply_patch", diff="*** Begin Patch\n*** Delete File: app.py\n*** End Patch\n"),
     ],
 )
 async def test_a_small_model_is_asked_before_it_moves_or_deletes(small, server, folder, removal):
     write(folder, {"app.py": "import os\n"})
-    server.script(removal, '{"answer": "edit its text"}', "I see.")
+    server.script(removal, '{"answer": "edit its text"}', "I see.", "done")
     await small.say("Remove app.py imports that are unused")
-    assert (folder / "app.py").exists() and "Use edit_file" in server.last_message()
+    assert (folder / "app.py").exists() and "Use edit_file" in server.last_message(2)
 
 
 async def test_a_capable_model_is_not_asked(chat, server, folder):

@@ -48,7 +48,10 @@ async def test_a_reminder_is_shown_and_comes_once_and_the_first_answer_stands(ch
     outcome = await chat.say("Please create a.txt")
     assert (outcome.status, outcome.answer, outcome.facts) == (Status.DONE, first, "No file changed.")
     assert server.last_message().startswith(f"[Automatic reminder, not from the user] {reminder}")
-    assert [notice.text for notice in chat.seen(Notice)] == [f"Reminded the model: {reminder}"]
+    assert [notice.text for notice in chat.seen(Notice)] == [
+        f"Reminded the model: {reminder}",
+        "The model added: Now I will really do it:",
+    ]
 
 
 @pytest.mark.parametrize("first", [first for first, _ in STOPS_SHORT])

@@ -324,12 +324,20 @@ async def test_a_change_that_does_not_mend_the_tests_is_taken_back(weak, server,
         "unit.py": "ONE = 11\n",
     }
     write(folder, files)
-    server.script(step("run_command", command="python3 -B test_it.py"), picks("run it"))
+    server.script(step("run_command", command="python3 -B test_it.py"), picks("run it"), picks("fix them"))
     server.script(edit("twice.py")[0], block("def twice(x):\n    return x * 333\n"))
     server.script(edit("unit.py")[0], block("ONE = 1\n"))
     outcome = await weak.say("Make the tests pass")
     assert outcome.facts == "Changed unit.py. Since then: `python3 -B test_it.py` passed."
     assert (folder / "twice.py").read_text() == files["twice.py"]
+
+
+async def test_failing_tests_that_are_not_to_be_fixed_do_not_take_over_the_request(weak, server, folder):
+    write(folder, {"test_it.py": "from unit import ONE\nassert ONE == 1\n", "unit.py": "ONE = 11\n"})
+    server.script(step("run_command", command="python3 -B test_it.py"), picks("run it"), picks("no"))
+    server.script(*edit("unit.py", "add"), block("ONE = 11\nTWO = 2\n"))
+    await weak.say("Run the tests, then add TWO = 2 to unit.py")
+    assert (folder / "unit.py").read_text() == "ONE = 11\nTWO = 2\n"
 
 
 async def test_a_triggered_skill_reaches_the_request_for_a_files_text(weak, server, folder):

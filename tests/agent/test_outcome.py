@@ -2,9 +2,10 @@
 
 import pytest
 
-from agentcli.events import Notice, Ran, Status
+from agentcli.events import Notice, Ran, Status, TextDelta
+from agentcli.messages import AssistantMessage, as_shown
 from tests.support.repos import write
-from tests.support.scripted import Say, call
+from tests.support.scripted import Raw, Say, call
 
 TESTS = """import unittest
 
@@ -90,19 +91,98 @@ async def test_code_that_nothing_was_run_on_earns_one_reminder_and_runs_nothing(
     server.script(FIX, "Fixed.", "done")
     outcome = await chat.say("Fix it")
     assert (outcome.status, outcome.answer) == (Status.DONE, "Fixed.")
-    assert outcome.facts == "Changed calc.py. Nothing was run since."
+    assert outcome.facts == "Changed calc.py. Nothing was checked since."
     assert "Nothing was run since calc.py changed. The tests run with `" in server.last_message()
 
 
-async def test_merely_looking_is_no_check(chat, server, tested):
-    server.script(FIX, run("cat calc.py"), "Fixed.", "done")
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cat calc.py",
+        "mkdir out",
+        "rm README.md",
+        "git init -q && git add -A",
+        f"{CHECK} && sed -i s/1/2/ calc.py",
+    ],
+)
+async def test_looking_tidying_or_editing_is_no_check(chat, server, tested, command):
+    server.script(FIX, run(command), "Fixed.", "done")
     assert (await chat.say("Fix it")).checks == () and len(reminders(chat)) == 1
+
+
+@pytest.mark.parametrize(
+    ("path", "text"), [("a.js", "let a = (;\n"), ("a.yml", "a: [1\n"), ("a.c", "int f() {\n")]
+)
+async def test_a_command_that_has_nothing_to_do_with_a_broken_file_does_not_excuse_it(
+    chat, server, path, text
+):
+    unrelated = "python3 -c pass" if path == "a.yml" else "mkdir out"
+    server.script(call("write_file", path=path, content=text), run(unrelated), "Done.", "done")
+    assert (await chat.say("Go")).status is Status.UNFINISHED
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.css", "@media (width >= 600px) { a { color: red } }\n"),
+        ("chart/d.yaml", "{{- if .Values.on }}\nkind: Pod\n{{- end }}\n"),
+        (
+            "a.h",
+            '#ifdef __cplusplus\nextern "C" {\n#endif\nAPI int f(int new);\n#ifdef __cplusplus\n}\n#endif\n',
+        ),
+        ("deno.json", "{\n// tasks\n}\n"),
+        ("tests/fixtures/invalid.json", "{"),
+    ],
+)
+async def test_what_only_confuses_a_parser_is_not_broken(chat, server, path, text):
+    server.script(call("write_file", path=path, content=text), "Done.")
+    assert (await chat.say("Go")).status is Status.DONE
+
+
+@pytest.mark.parametrize(
+    "attempt", [edit("11", "11"), call("replace_in_files", pattern="colour", replacement="color", glob="*")]
+)
+async def test_finding_nothing_to_do_is_no_failed_edit(chat, server, attempt):
+    server.script(attempt, "There is nothing to change.")
+    assert (await chat.say("Go")).facts == "No file changed."
+
+
+async def test_a_failed_patch_is_not_made_good_by_another_files_edit(chat, server):
+    patch = call("apply_patch", diff="--- a/calc.py\n+++ b/calc.py\n@@ -1 +1 @@\n-absent\n+ONE = 1\n")
+    server.script(patch, edit("Sums", "Maths", "README.md"), "Both done.", "done")
+    assert (await chat.say("Go")).problems == ("The last edit of calc.py failed.",)
+
+
+async def test_later_passes_do_not_push_a_failure_out_of_the_line(chat, server, tested):
+    server.script(run(CHECK), *[run(f"python3 -c {n}") for n in range(3)], "Fine.")
+    assert f"`{CHECK}` failed" in (await chat.say("Go")).facts
+
+
+@pytest.mark.parametrize("then", [["Done."], [run(CHECK), "done"], [Raw(400, '{"error": "no"}')]])
+async def test_a_bare_done_or_a_fault_after_a_reminder_leaves_the_first_answer(chat, server, tested, then):
+    server.script(FIX, "It was a typo.", *then)
+    outcome = await chat.say("Fix it")
+    assert (outcome.status, outcome.answer) == (Status.DONE, "It was a typo.")
+
+
+async def test_the_reply_to_a_reminder_is_neither_shown_nor_replayed(chat, server, tested):
+    server.script(FIX, "It was a typo.", "done")
+    await chat.say("Fix it")
+    assert "".join(delta.text for delta in chat.seen(TextDelta)) == "It was a typo."
+    said = [item.text for item in as_shown(chat.session.chat.items) if isinstance(item, AssistantMessage)]
+    assert said == ["", "It was a typo."]
+
+
+async def test_a_reminder_never_costs_the_last_step_its_answer(chat, server):
+    chat.settings["max_steps"] = 1
+    server.script("The steps are:")
+    assert (await chat.say("Go")).answer == "The steps are:" and not chat.asked
 
 
 def test_a_script_that_may_not_run_the_tests_is_not_sent_to_them(cli, server, tested):
     server.script(FIX, "Fixed.")
     ran = cli("-p", "Fix it", "--allow", "edit_file")
-    assert (ran.code, ran.out) == (0, "Fixed.\n") and "Changed calc.py. Nothing was run since." in ran.err
+    assert (ran.code, ran.out) == (0, "Fixed.\n") and "Changed calc.py. Nothing was checked since." in ran.err
 
 
 @pytest.mark.parametrize(
@@ -117,8 +197,23 @@ def test_a_script_that_may_not_run_the_tests_is_not_sent_to_them(cli, server, te
             [FIX, run("make test 2>&1 | tail")],
             "Changed calc.py. Since then: `make test 2>&1 | tail` ran, with its exit code hidden.",
         ),
-        ([edit("Sums", "Maths", "README.md")], "Changed README.md. Nothing was run since."),
-        ([run("mv README.md A.md")], "Changed A.md. Removed README.md. Nothing was run since."),
+        *(
+            ([FIX, run(line)], f"Changed calc.py. Since then: `{line}` ran, with its exit code hidden.")
+            for line in ("make test | grep FAILED", "sh -c 'make test | tail'")
+        ),
+        *(
+            ([run(line)], f"Changed calc.py. Since then: `{line}` passed.")
+            for line in (
+                "sed -i s/11/1/ calc.py; CI=1 timeout 60 make test",
+                "echo ONE=1 > calc.py && python3 calc.py",
+            )
+        ),
+        (
+            [FIX, call("write_file", path="try.py", content="1\n"), run(CHECK), run("rm try.py")],
+            f"Changed calc.py. Since then: `{CHECK}` passed.",
+        ),
+        ([edit("Sums", "Maths", "README.md")], "Changed README.md. Nothing was checked since."),
+        ([run("mv README.md A.md")], "Changed A.md. Removed README.md. Nothing was checked since."),
         ([FIX, edit("= 1", "= 11")], "No file changed."),
     ],
 )
@@ -135,7 +230,9 @@ async def test_a_turn_without_tools_has_no_line(chat, server):
 
 async def test_the_line_is_there_however_the_turn_ends(chat, server):
     server.script(BREAK, Say(reasoning="Hm."), Say(reasoning="Hm."))
-    assert (await chat.say("Fix it")).facts.startswith("Changed calc.py. Nothing was run since. calc.py does")
+    assert (await chat.say("Fix it")).facts.startswith(
+        "Changed calc.py. Nothing was checked since. calc.py does"
+    )
 
 
 async def test_with_guards_off_the_facts_are_told_and_decide_nothing(chat, server):

@@ -40,7 +40,7 @@ async def test_a_search_costs_the_chat_only_its_report(chat, server, folder):
 
 @pytest.mark.parametrize("role", SHIPPED.split())
 async def test_each_shipped_role_runs_and_cannot_delegate(chat, server, role):
-    server.script(call("delegate", task="Do it again"), "FAILED: I could not.")
+    server.script(call("delegate", task="Do it again"), "GAVE UP: I could not.")
     assert "I could not." in (await chat.say(f"/delegate {role} Do it")).answer
     assert "delegate is switched off" in server.last_message() and "delegate" not in declared(
         server.requests[0]
@@ -76,7 +76,7 @@ async def test_it_never_has_more_rights_than_it_was_given(chat, server, folder, 
         call("write_file", path="a.txt", content="a"),
         call("run_command", command="touch a.txt"),
         call("present_plan", text="Let me out"),
-        "FAILED: no luck.",
+        "GAVE UP: no luck.",
         "None.",
     )
     chat.answers = ["no"] * 3
@@ -275,7 +275,7 @@ MISS = call("edit_file", path="a.py", old_text="absent", new_text="x")
 @pytest.mark.parametrize(
     "replies",
     [
-        ["FAILED: there is no such function."],
+        ["GAVE UP: there is no such function."],
         ["Das geht leider nicht.", '{"answer": "given up"}'],
         [MISS, "All done.", "done"],
         [call("edit_file", path="a.py", old_text="1", new_text="("), "All done.", "done"],
@@ -292,3 +292,8 @@ async def test_one_that_gives_up_is_failed_and_its_chain_stops(chat, server, fol
 async def test_one_that_found_nothing_to_do_lets_its_chain_go_on(chat, server):
     server.script("It is so already.", '{"answer": "done"}', "All is well.")
     assert "[tester 2: done]" in (await chat.say("/delegate coder,tester Raise it")).answer
+
+
+async def test_a_failed_one_is_among_the_parents_facts(chat, server):
+    server.script(call("delegate", task="Fix it"), "GAVE UP: I cannot.", "All done.")
+    assert (await chat.say("Go")).problems == ("A sub-agent did not finish (general 1 failed, 1 step).",)

@@ -75,7 +75,7 @@ async def test_a_turn_streams_asks_shows_its_diff_and_can_be_loaded_and_rewound(
         assert await say(agent, session, "Change", link) == "end_turn"
         await until(lambda: editor.of("available_commands_update") and "since." in editor.text())
     assert "kept" in server.sent(0) and editor.text("agent_thought_chunk") == "Let me think."
-    assert editor.text() == "It is changed, as you wished.\n\n> Changed a b.sql. Nothing was run since."
+    assert editor.text() == "It is changed, as you wished.\n\n> Changed a b.sql. Nothing was checked since."
     assert len(editor.of("agent_message_chunk")) > 1
     assert [entry.status for entry in editor.of("plan")[0].entries] == ["in_progress", "pending"]
     asked, done = editor.asked[0][0], editor.of("tool_call_update")[-1]

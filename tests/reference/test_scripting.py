@@ -20,7 +20,7 @@ def test_the_exit_codes_are_the_real_ones():
 
 
 def test_the_example_result_has_the_fields_of_a_real_one(cli, server):
-    server.script(call("run_command", command="sleep 0.01 && sh -c true"), "Renamed it.")
+    server.script(call("run_command", command="python3 -c pass"), "Renamed it.")
     real = cli("-p", "Go", "--yes", "--output", "json").json
     example = json.loads(manual.examples(PAGE, "json")[0])
     assert (example.keys(), example["usage"].keys()) == (real.keys(), real["usage"].keys())

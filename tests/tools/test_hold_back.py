@@ -70,6 +70,27 @@ async def test_other_writes_go_through_at_once(chat, server, folder, new, option
     assert (folder / "a.py").read_text().endswith(new)
 
 
+async def test_a_write_that_drops_more_than_was_named_is_held_back_again(chat, server, folder):
+    write(folder, {"a.py": functions(3)})
+    server.script(overwrite("a.py", functions(2)), overwrite("a.py", "A = 1\n"), "I could not.", "done")
+    await chat.say("Change a.py")
+    assert (folder / "a.py").read_text() == functions(3)
+
+
+async def test_a_patch_that_deletes_and_adds_a_file_is_a_write(chat, server, folder):
+    write(folder, {"a.py": functions(3)})
+    patch = "*** Begin Patch\n*** Delete File: a.py\n*** Add File: a.py\n+A = 1\n*** End Patch\n"
+    server.script(call("apply_patch", diff=patch), "I could not.", "done")
+    await chat.say("Change a.py")
+    assert (folder / "a.py").read_text() == functions(3) and "would lose f0" in server.last_message(1)
+
+
+async def test_one_value_may_replace_another(chat, server, folder):
+    write(folder, {"VERSION": "1.4.7\n"})
+    server.script(call("read_file", path="VERSION"), overwrite("VERSION", "2.0.0\n"), "Done.")
+    assert (await chat.say("Bump it")).files_changed == ("VERSION",)
+
+
 async def test_its_own_draft_may_be_replaced(chat, server, folder):
     server.script(overwrite("a.py", functions(3)), overwrite("a.py", "A = 1\n"), "Done.")
     await chat.say("Make something")

@@ -43,6 +43,8 @@ class GuidedDriver(Driver):
             return await ask(None)
         if call := self.trial.next_call(self.done, self.leads()):
             return Reply(AssistantMessage(calls=(call,)))
+        if self.trial.suspects and not await self.asker().wants_tests_fixed():
+            self.trial.suspects = []
         closed = {ANSWER} if await self._has_yet_to_try() else set()
         for _ in range(_TRIES):
             reply = await ask(choices.narrowed(self, self.trial.suspects, closed))
@@ -86,10 +88,10 @@ class GuidedDriver(Driver):
             return ""
         if _is_unwritten(call):
             leads = self.leads()
-            if not (path := self._existing(call)) or path in self.trial.suspects:
+            if not (path := self._existing(call)) or path in set(self.trial.suspects) - set(leads.named):
                 return ""
             # No schema can keep a new file's name from being an old one's.
-            if path not in choices.candidates(self, leads):
+            if path not in choices.candidates(self, leads, self.trial.suspects):
                 return f"{path} exists, and is not to be changed. Name a new file, or answer."
             if problem := await self.asker().objection_to("edit", path, leads):
                 return problem

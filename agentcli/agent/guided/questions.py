@@ -94,6 +94,17 @@ _COMMAND = Question(
         ("Note in the diary that I should run clean.pl", "perl clean.pl", _DO_NOT_RUN),
     ),
 )
+_FIX, _DO_NOT_FIX = "fix them", "no"
+_FAILING_TESTS = Question(
+    "Request: {}\nThe tests fail. Does the request ask you to fix them?",
+    (_FIX, _DO_NOT_FIX),
+    (
+        ("make check is red since Monday, get it passing", _FIX),
+        ("Run the specs and tell me what is wrong", _DO_NOT_FIX),
+        ("Run the specs, then add a footer to page.html", _DO_NOT_FIX),
+        ("Mend the code so that the specs pass; leave the specs alone", _FIX),
+    ),
+)
 _CREATE, _DO_NOT_CREATE = "create it", "it is only mentioned"
 _NEW_FILE = Question(
     "Request: {}\nThere is no file {}. Does the request want it to be created?",
@@ -159,14 +170,19 @@ class Questions:
     async def objection_to_running(self, command: str) -> str:
         return "" if await self._ask(_COMMAND, command) == _RUN else "the request does not ask to run that."
 
+    async def wants_tests_fixed(self) -> bool:
+        return await self._ask(_FAILING_TESTS) == _FIX
+
     async def wants_removed(self, line: str) -> bool:
         return await self._ask(_LINE_GOES, line) == _REMOVE
 
     async def line_to_remove(self, shown: str, lines: Sequence[str]) -> str | None:
-        return await replace(_WHICH_LINE, options=lines).ask(self._model, self._channel, shown, self._request)
+        return await replace(_WHICH_LINE, options=[*lines, "none of these"]).ask(
+            self._model, self._channel, shown, self._request
+        )
 
     async def _ask(self, question: Question, *values: str, shown: str = "") -> str | None:
-        if (key := (question.template, *values)) not in self._answers:
+        if (key := (question.template, shown, *values)) not in self._answers:
             self._answers[key] = await question.ask(
                 self._model, self._channel, self._request, *values, shown=shown
             )

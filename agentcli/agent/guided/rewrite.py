@@ -43,6 +43,13 @@ _DATA_EXAMPLES: list[Message] = [
     ),
     AssistantMessage("```\nalpha\n```"),
 ]
+_TEXT_EXAMPLES: list[Message] = [
+    UserMessage(
+        "Here is crew.txt:\n```text\nAda\nBob\n```\n\nTask: Swap Bob for Eve in crew.txt\n\n"
+        "Rewrite crew.txt with that change."
+    ),
+    AssistantMessage("```text\nAda\nEve\n```"),
+]
 _NEW_FILE_TOKENS = 500
 _GROWTH_TOKENS = 160
 _MOST_DROPPED = 2  # lines that the model is asked about
@@ -133,7 +140,10 @@ class Writer:
         )
         given = f"{evidence}Here is {what}:\n{_fenced(path, shown)}"
         request = f"{given}\n\n{self.guidance}Task: {self.task}\n\nRewrite {what} with that change."
-        texts = await self._texts(request, path, tokens.estimate(shown) * 5 // 4 + _GROWTH_TOKENS)
+        examples = (
+            _TEXT_EXAMPLES if IS_PLAIN_TEXT.search(path) or path.endswith(".csv") else []
+        )  # as in `create`
+        texts = await self._texts(request, path, tokens.estimate(shown) * 5 // 4 + _GROWTH_TOKENS, examples)
         rewrites = [textwrap.indent(textwrap.dedent(text), margin).rstrip("\n").split("\n") for text in texts]
         rewrites.sort(key=lambda new: -merge.shared_words(old, new))
         return [await self._merged(path, old, new, change) for new in rewrites]

@@ -20,7 +20,7 @@ MakeDispatcher = Callable[[Toolbox, Policy, Shell], Dispatcher]
 
 # They do not nest, cannot end plan mode, and leave nothing behind that outlasts their task.
 _NEVER = {"delegate", "enter_plan", "present_plan", "todo", "remember", "forget", "save_skill", "define_tool"}
-GIVES_UP = "FAILED"
+GIVES_UP = "GAVE UP"
 _BRIEF = (
     "You work for another agent, which sees only your last message: make that a short, complete report. "
     f"If you could not do the task, begin it with {GIVES_UP}."

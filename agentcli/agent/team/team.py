@@ -191,9 +191,8 @@ async def _gave_up(
     if report.lstrip("*#[ \n").startswith(member.GIVES_UP):
         return True
     results = [said.result for said in session.view.messages if isinstance(said, ToolMessage)]
-    did_nothing = (
-        relied_on and session.policy.mode != "plan" and not (turn.facts.changed or turn.facts.commands)
-    )
+    may_write = session.policy.mode != "plan"
+    did_nothing = relied_on and may_write and not (turn.facts.changed or turn.facts.commands)
     stumbled = results and not (results[-1].ok or results[-1].ran)  # a tester's failing tests are its finding
     if turn.facts.refused or not (session.config.settings.guards and (did_nothing or stumbled)):
         return False
@@ -201,7 +200,9 @@ async def _gave_up(
 
     task, said = (tokens.head(text, _ASKED_TOKENS) for text in (message.text, report))
     question = f'Task: {task}\n\nReport: {said}\n\nBy this report, was the task "done" or "given up"?'
-    return await pick(await session.link.model(turn), turn, question, ["done", "given up"]) == "given up"
+    with suppress(AgentError):  # the report is worth more than the verdict on it
+        return await pick(await session.link.model(turn), turn, question, ["done", "given up"]) == "given up"
+    return False
 
 
 async def _follow(turn: Turn, relay: Relay, run: AgentRun) -> Outcome:

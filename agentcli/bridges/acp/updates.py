@@ -8,7 +8,7 @@ from typing import Any, Literal
 from acp import schema
 
 from agentcli.events import Syntax, Task
-from agentcli.messages import AssistantMessage, Call, Item, Result, ToolMessage, UserMessage
+from agentcli.messages import AssistantMessage, Call, Item, Result, ToolMessage, UserMessage, as_shown
 from agentcli.wording import fenced
 
 Update = Any  # the SDK spells the union out at each use
@@ -69,7 +69,7 @@ def finished(call_id: str, result: Result, root: Path) -> Update:
 
 
 def replayed(items: Sequence[Item], root: Path) -> Iterator[Update]:
-    for item in items:
+    for item in as_shown(items):
         match item:
             case UserMessage():
                 yield schema.UserMessageChunk(

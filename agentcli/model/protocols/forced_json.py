@@ -137,7 +137,6 @@ class ForcedJson(CallProtocol):
                 system, replace(prompt, messages=[*_EXAMPLES, *prompt.messages]), render
             ),
             **response_format(schema),
-            "temperature": 0,
             "max_tokens": _STEP_TOKENS,
         }
 
@@ -162,6 +161,9 @@ def _as_step(call: Call) -> Json:
         name, given = f"{call.action}_file", {key: given[key] for key in ("path", "to") if key in given}
     elif (name, call.action) == ("symbols", "rename"):
         name, given = RENAME, {key: given.get(key) for key in ("name", "new_name")}
+    elif name == "replace_in_files":
+        old_name = str(given.get("pattern")).replace("\\b", "")
+        name, given = RENAME, {"name": old_name, "new_name": given.get("replacement")}
     elif name in ("write_file", "edit_file"):
         given = {"path": given.get("path")} | ({"change": change_of(call)} if name == "edit_file" else {})
     return {"action": name} | {_key(key): value for key, value in given.items()}

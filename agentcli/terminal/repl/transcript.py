@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from rich.console import RenderableType
 
 from agentcli.events import Syntax
-from agentcli.messages import AssistantMessage, Call, Item, Result, ToolMessage, UserMessage
+from agentcli.messages import AssistantMessage, Call, Item, Result, ToolMessage, UserMessage, as_shown
 from agentcli.terminal.repl import blocks, markdown
 from agentcli.terminal.repl.code import Highlighter
 from agentcli.terminal.repl.paint import Painter, plain
@@ -93,6 +93,7 @@ class Transcript:
 
     def replay(self, items: list[Item]) -> None:
         """The last turns of a resumed chat."""
+        items = as_shown(items)
         starts = [number for number, item in enumerate(items) if isinstance(item, UserMessage)]
         if len(starts) > _REPLAYED_TURNS:
             self.print(

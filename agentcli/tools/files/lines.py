@@ -57,6 +57,9 @@ def _by_line(bench: Workbench, file: Path, document: Document, start: int, end: 
     begin, finish = (sum(map(len, lines[:count])) for count in (first, last))
     if finish == len(document.text) and document.text[-1:] not in "\n" and new:  # it has no last line end
         new = "\n" * (first == last) + new.removesuffix("\n")
+    if bench.held_back and bench.weak:
+        after = document.text[:begin] + new + document.text[finish:]
+        bench.held_back.check_edit(file, bench.project.show(file), document.text, after)
     change = _changed(bench, file, document, Splice(begin, finish, new), echo=True)
     shift = len(split_lines(new)) - (last - first) if last < len(lines) else 0
     return _renumbered(change, change.result.text, shift, "lines")

@@ -1,6 +1,7 @@
 """apply_patch: a diff over many files, as one change."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from agentcli.tools.files.reporting import check_readable, reported
 from agentcli.tools.paths import check_text_file, inside
 from agentcli.tools.tool import tool
 from agentcli.tools.workbench import Workbench
-from agentcli.workspace.changes import check_writable
+from agentcli.workspace.changes import FileChange, check_writable
 from agentcli.workspace.editing.draft import MAX_ENTRIES, Draft
 from agentcli.workspace.entries import Entry
 from agentcli.workspace.patching import placing, reading
@@ -37,9 +38,19 @@ def apply_patch(bench: Workbench, diff: str, dry_run: bool = False) -> Change | 
     if not changes:
         raise ToolError("this patch changes nothing. Mark old lines with - and new ones with +.")
     if not dry_run:
+        _hold_back(bench, changes, {draft.locate(p.names[0]) for p in patches if p.action == "add"})
         return reported(bench, changes)
     result = reported(bench, changes, opening="The patch fits. Nothing was written.", done=False).result
     return Result(result.text, summary=f"dry run: {result.summary}")
+
+
+def _hold_back(bench: Workbench, changes: Sequence[FileChange], added: set[Path]) -> None:
+    """A file that is deleted and added again is written whole."""
+    for change in changes:
+        if bench.held_back and change.before and change.after and (bench.weak or change.path in added):
+            check = bench.held_back.check_write if change.path in added else bench.held_back.check_edit
+            old, new = (bench.mask(decode(data)) for data in (change.before, change.after))
+            check(change.path, bench.project.show(change.path), old, new)
 
 
 def _take(bench: Workbench, draft: Draft, patch: FilePatch) -> Path | None:

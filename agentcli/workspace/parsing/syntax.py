@@ -41,7 +41,9 @@ _GRAMMARS = {
     "yaml": ".yaml .yml",
 }
 GRAMMAR_OF = {suffix: name for name, suffixes in _GRAMMARS.items() for suffix in suffixes.split()}
-_WITH_COMMENTS = re.compile(r"(?:^|/)(?:[tj]sconfig[^/]*|\.?devcontainer|\.eslintrc|\.vscode/[^/]*)\.json$")
+_WITH_COMMENTS = re.compile(
+    r"(?:^|/)(?:[tj]sconfig[^/]*|deno|\.?devcontainer|\.eslintrc|\.vscode/[^/]*)\.json$"
+)
 _NEWER_PYTHON = {
     (3, 12): r"""^\s*type \w|\b(?:def|class) \w+\[|\bf["'].*\{""",
     (3, 14): r"""\bt["']|^\s*except [\w.]+,""",
@@ -62,6 +64,15 @@ def introduced_error(path: PurePath, before: str, after: str) -> str | None:
         return error if error and not (before.strip() and check(before)) else None
     except (RecursionError, MemoryError):  # nested too deeply to judge
         return None
+
+
+def certain_error(path: str, before: str, after: str) -> str | None:
+    """Macros, templates and new CSS confuse a grammar, so there the brackets must bear it out."""
+    grammar = GRAMMAR_OF.get(PurePath(path).suffix.lower())
+    in_doubt = grammar in ("c", "cpp", "css") or (grammar == "yaml" and "{{" in after)
+    if in_doubt and all(after.count(pair[0]) == after.count(pair[1]) for pair in ("()", "[]", "{}")):
+        return None
+    return introduced_error(PurePath(path), before, after)
 
 
 def is_checked(path: str) -> bool:

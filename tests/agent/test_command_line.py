@@ -1,0 +1,40 @@
+import pytest
+
+from agentcli.agent.command_line import CommandLine
+
+
+@pytest.mark.parametrize(
+    ("text", "runs_tests"),
+    [
+        ("pytest -q", True),
+        ("cd a && CI=1 timeout 60 .venv/bin/python -m pytest", True),
+        ("python.exe -m unittest", True),
+        ("npm run test:unit", True),
+        ("uv run pytest", True),
+        ("node --test", True),
+        ("make check", True),
+        ("cc -o tests tests.c && ./tests", True),
+        ("sh run_tests.sh", True),
+        ("sed -i s/a/b/ test_a.py", False),
+        ("python manage.py seed --env test", False),
+        ("npm install test-utils", False),
+        ("uv add pytest", False),
+        ("test -f a", False),
+    ],
+)
+def test_tests_are_known_by_their_program(text, runs_tests):
+    assert CommandLine(text).runs_tests is runs_tests
+
+
+@pytest.mark.parametrize(
+    ("text", "removals"),
+    [
+        ('rm -f "my notes.txt" b 2>/dev/null', [("delete", "my notes.txt"), ("delete", "b")]),
+        ("A=1 git mv a b", [("move", "a")]),
+        ("sh -c 'rm a'", [("delete", "a")]),
+        ("Remove-Item a.txt", [("delete", "a.txt")]),
+        ('git commit -m "x; rm old code"', []),
+    ],
+)
+def test_what_is_moved_or_deleted_is_read_as_the_shell_reads_it(text, removals):
+    assert CommandLine(text).removals == removals
