@@ -77,19 +77,20 @@ async def test_no_step_is_taken_from_words_alone(weak, server, orchard, text):
 @pytest.mark.parametrize(
     ("chosen", "reading", "gone"),
     [
-        (step("delete_file", path="old.log"), "delete the whole file", True),
-        (step("delete_file", path="old.log"), "delete a part of its text", False),
-        (step("delete_file", path="old.log"), "leave it alone", False),
-        (step("delete_file", path="old.log"), "no option at all", False),
-        (step("rename_file", path="old.log", to="new.log"), "move the file", True),
-        (step("move_file", path="old.log", to="logs/old.log"), "edit its text", False),
-        (step("run_command", command="rm -f old.log"), "leave it alone", False),
+        (step("delete_file", path="old.log"), ["delete the whole file", "the file itself"], True),
+        (step("delete_file", path="old.log"), ["delete the whole file", "something inside the file"], False),
+        (step("delete_file", path="old.log"), ["delete a part of its text"], False),
+        (step("delete_file", path="old.log"), ["leave it alone"], False),
+        (step("delete_file", path="old.log"), ["no option at all"], False),
+        (step("rename_file", path="old.log", to="new.log"), ["move the file"], True),
+        (step("move_file", path="old.log", to="logs/old.log"), ["edit its text"], False),
+        (step("run_command", command="rm -f old.log"), ["only read it"], False),
     ],
 )
 async def test_a_move_or_delete_needs_the_models_own_second_reading(
     weak, server, orchard, chosen, reading, gone
 ):
-    server.script(chosen, picks(reading))
+    server.script(chosen, *map(picks, reading))
     assert (await weak.say("See to old.log")).status is Status.DONE
     assert (orchard / "old.log").exists() is not gone and bool(weak.seen(CallFinished)) is gone
     assert "Request: See to old.log" in server.last_message(1)
@@ -159,7 +160,9 @@ async def test_a_move_is_approved_like_any_change_and_never_overwrites(weak, ser
     server.script(step("rename_file", path="old.log", to="older.log"), picks("move the file"))
     assert not (await weak.say("rename old.log to older.log")).files_changed
     weak.answers = ["no"]
-    server.script(step("delete_file", path="old.log"), picks("delete the whole file"))
+    server.script(
+        step("delete_file", path="old.log"), picks("delete the whole file"), picks("the file itself")
+    )
     assert (await weak.say("delete old.log")).status is Status.REFUSED
     assert [(orchard / name).read_text() for name in ("old.log", "older.log")] == ["x\n", "y\n"]
 
@@ -324,7 +327,9 @@ async def test_a_change_that_does_not_mend_the_tests_is_taken_back(weak, server,
         "unit.py": "ONE = 11\n",
     }
     write(folder, files)
-    server.script(step("run_command", command="python3 -B test_it.py"), picks("run it"), picks("fix them"))
+    server.script(
+        step("run_command", command="python3 -B test_it.py"), picks("run it"), picks("make the tests pass")
+    )
     server.script(edit("twice.py")[0], block("def twice(x):\n    return x * 333\n"))
     server.script(edit("unit.py")[0], block("ONE = 1\n"))
     outcome = await weak.say("Make the tests pass")
@@ -332,9 +337,50 @@ async def test_a_change_that_does_not_mend_the_tests_is_taken_back(weak, server,
     assert (folder / "twice.py").read_text() == files["twice.py"]
 
 
+async def test_a_small_model_first_sees_the_tests_fail_and_may_then_edit_only_the_code(weak, server, folder):
+    server.models = [Served("tiny-3B")]
+    write(folder, {"test_it.py": "from unit import ONE\nassert ONE == 1\n", "unit.py": "ONE = 11\n"})
+    server.script(
+        picks("make the tests pass"), step("run_command", command="python3 -B test_it.py"), picks("run it")
+    )
+    await weak.say("test_it.py is red")
+    assert [offered(server.requests[n]) for n in (1, 3)] == [
+        {"run_command": None},
+        {"edit_file": ["unit.py"]},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "used", "unused", "rest"),
+    [
+        ("a.py", "from os import sep\n", "import sys\n", "print(sep)\n"),
+        ("a.js", "const fs = require('fs');\n", "const os = require('os');\n", "fs.sync();\n"),
+    ],
+)
+async def test_an_import_that_is_still_used_stays(weak, server, folder, name, used, unused, rest):
+    write(folder, {name: used + unused + rest})
+    server.script(*edit(name, "remove"), block(rest))
+    await weak.say(f"Drop what {name} does not need")
+    assert (folder / name).read_text() == used + rest
+
+
+@pytest.mark.parametrize(
+    ("reply", "added"), [("- figs\n- kiwi\n- lime", "- lime\n"), ("I would add lime.", "")]
+)
+async def test_a_rewrite_with_no_code_block_counts_if_it_holds_the_old_lines(
+    weak, server, folder, reply, added
+):
+    write(folder, {"list.md": "- figs\n- kiwi\n"})
+    server.script(*edit("list.md", "add"), reply)
+    await weak.say("Add lime to list.md")
+    assert (folder / "list.md").read_text() == f"- figs\n- kiwi\n{added}"
+
+
 async def test_failing_tests_that_are_not_to_be_fixed_do_not_take_over_the_request(weak, server, folder):
     write(folder, {"test_it.py": "from unit import ONE\nassert ONE == 1\n", "unit.py": "ONE = 11\n"})
-    server.script(step("run_command", command="python3 -B test_it.py"), picks("run it"), picks("no"))
+    server.script(
+        step("run_command", command="python3 -B test_it.py"), picks("run it"), picks("change files")
+    )
     server.script(*edit("unit.py", "add"), block("ONE = 11\nTWO = 2\n"))
     await weak.say("Run the tests, then add TWO = 2 to unit.py")
     assert (folder / "unit.py").read_text() == "ONE = 11\nTWO = 2\n"

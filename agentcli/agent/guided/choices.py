@@ -43,6 +43,13 @@ def narrowed(driver: Driver, suspects: Sequence[str], closed: Collection[str]) -
     return {step: values for step, values in possible.items() if step not in closed} or {ANSWER: {}}
 
 
+def for_failing_tests(choices: Choices, suspects: Sequence[str], *, seen: bool) -> Choices:
+    """See them fail, and then mend the code. Left alone, a weak model edits the tests."""
+    if paths := [path for path in suspects if path in choices.get("edit_file", {}).get("path", ())]:
+        return {"edit_file": {"path": paths}}
+    return {"run_command": {}} if not seen and "run_command" in choices else choices
+
+
 def candidates(driver: Driver, leads: Leads, suspects: Sequence[str] = ()) -> list[str]:
     """The files that the request may be about. Left to pick from all, a weak model spoils the wrong one."""
     earlier = [] if leads.mentions else list(driver.session.view.changed)[-_EARLIER_FILES:]

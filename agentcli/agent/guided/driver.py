@@ -43,11 +43,15 @@ class GuidedDriver(Driver):
             return await ask(None)
         if call := self.trial.next_call(self.done, self.leads()):
             return Reply(AssistantMessage(calls=(call,)))
-        if self.trial.suspects and not await self.asker().wants_tests_fixed():
+        if self.trial.suspects and (self.turn.facts.refused or not await self.asker().wants_tests_fixed()):
             self.trial.suspects = []
         closed = {ANSWER} if await self._has_yet_to_try() else set()
+        chasing = bool(closed or self.trial.suspects) and await self.asker().wants_tests_fixed()
         for _ in range(_TRIES):
-            reply = await ask(choices.narrowed(self, self.trial.suspects, closed))
+            options = choices.narrowed(self, self.trial.suspects, closed)
+            if chasing:
+                options = choices.for_failing_tests(options, self.trial.suspects, seen=bool(self.done))
+            reply = await ask(options)
             if not (call := next(iter(reply.message.calls), None)):
                 break
             if ANSWER in closed and self.removals(self.repaired(call)):

@@ -10,6 +10,8 @@ from agentcli.messages import Call
 
 _NEAR_THE_BEST = 0.55
 _ALIKE = 0.55
+_IMPORT = re.compile(r"\s*(?:(?:from \S+ )?import (.+?)(?: from |$)|(?:const|let|var) (.+?) = require\()")
+_DEFINITION = re.compile(r"\s*(?:def|class|function|const|let|var) (\w+)")
 
 Hunk = tuple[list[str], list[str]]
 
@@ -54,6 +56,22 @@ def concerned_lines(lines: list[str], leads: Leads, *, whole_blocks: bool) -> se
             inner = [n for n in block if n > number and scores[n]]
             concerned.update(block if whole_blocks or not inner else inner)
     return concerned
+
+
+def with_needed_imports(old: list[str], new: list[str]) -> list[str]:
+    """`new`, with any import put back that it dropped and still uses. Both are a whole file's lines."""
+    used = set(re.findall(r"(?<![\w.])\w+", "\n".join(line for line in new if not _IMPORT.match(line))))
+    bound = {name for line in new for name in _bound_by(line)}
+    result: list[str] = []
+    for before, after in _hunks(old, new):
+        needed = [line for line in before if _IMPORT.match(line) and _bound_by(line) & used - bound]
+        result += after if after or not needed else needed
+    return result
+
+
+def _bound_by(line: str) -> set[str]:
+    found = _IMPORT.match(line) or _DEFINITION.match(line)
+    return set(re.findall(r"\w+", next(filter(None, found.groups())))) - {"as"} if found else set()
 
 
 def as_edit(path: str, old: str, new: str) -> Call:

@@ -47,16 +47,19 @@ class Question:
         return await pick(model, channel, shown + self.template.format(*values), self.options, examples)
 
 
-_CHANGE_FILES, _RUN_SOMETHING, _REPLY = "change files", "run something", "only reply"
+_CHANGE_FILES, _PASS_TESTS = "change files", "make the tests pass"
+_RUN_SOMETHING, _REPLY = "run something", "only reply"
 _GOAL = Question(
     "Request: {}\nWhat does the request want you to do?",
-    (_CHANGE_FILES, _RUN_SOMETHING, _REPLY),
+    (_CHANGE_FILES, _PASS_TESTS, _RUN_SOMETHING, _REPLY),
     (
         ("The login page crashes, could you sort that out?", _CHANGE_FILES),
         ("why is the build so slow", _REPLY),
         ("Start hi.sh for me", _RUN_SOMETHING),
         ("Darf ich tmp.bin entfernen? Wie groß ist sie?", _REPLY),
-        ("make check is red since Monday. Look into it and get it passing", _CHANGE_FILES),
+        ("make check is red since Monday. Look into it and get it passing", _PASS_TESTS),
+        ("Run the specs and tell me what is wrong", _RUN_SOMETHING),
+        ("Add a test for the parser", _CHANGE_FILES),
         ("Write me a limerick", _REPLY),
     ),
 )
@@ -94,15 +97,17 @@ _COMMAND = Question(
         ("Note in the diary that I should run clean.pl", "perl clean.pl", _DO_NOT_RUN),
     ),
 )
-_FIX, _DO_NOT_FIX = "fix them", "no"
-_FAILING_TESTS = Question(
-    "Request: {}\nThe tests fail. Does the request ask you to fix them?",
-    (_FIX, _DO_NOT_FIX),
+_ITSELF, _INSIDE, _NOT_NOW = "the file itself", "something inside the file", "nothing, for now"
+_WHAT_GOES = Question(
+    "Request: {}\nWhat is to be removed: the file {} itself, or something inside the file?",
+    (_ITSELF, _INSIDE, _NOT_NOW),
     (
-        ("make check is red since Monday, get it passing", _FIX),
-        ("Run the specs and tell me what is wrong", _DO_NOT_FIX),
-        ("Run the specs, then add a footer to page.html", _DO_NOT_FIX),
-        ("Mend the code so that the specs pass; leave the specs alone", _FIX),
+        ("Remove lib.rs comments that are stale", "lib.rs", _INSIDE),
+        ("Remove tmp.bin, it is junk", "tmp.bin", _ITSELF),
+        ("从 crew.txt 删掉 Bob", "crew.txt", _INSIDE),
+        ("Remove a.log once the job has ended", "a.log", _NOT_NOW),
+        ("Lösche alt.txt", "alt.txt", _ITSELF),
+        ("delete notes.txt duplicates", "notes.txt", _INSIDE),
     ),
 )
 _CREATE, _DO_NOT_CREATE = "create it", "it is only mentioned"
@@ -145,13 +150,16 @@ class Questions:
         self.new_files: list[str] = []  # that it has said are wanted
 
     async def wants_a_change(self) -> bool:
-        return await self._ask(_GOAL) == _CHANGE_FILES
+        return await self._ask(_GOAL) in (_CHANGE_FILES, _PASS_TESTS)
 
     async def objection_to(self, action: str, path: str, leads: Leads) -> str:
         """Why the file is not to be edited, moved or deleted, by the model's own reading. Empty if it is."""
         text = leads.text(path)
         start = tokens.head(excerpt.of(leads, text), _SHOWN_TOKENS) if text else "(nothing)"
         answer = await self._ask(_FATE, path, shown="" if text is None else f"{path} holds:\n{start}\n\n")
+        if answer == _DELETE and action == "delete":  # it says so too readily, so it is asked how much
+            extent = await self._ask(_WHAT_GOES, path)
+            answer = _DELETE if extent == _ITSELF else _CUT if extent == _INSIDE else _KEEP
         fate = self._fates[path] = _FATES[answer or _KEEP]
         if self.allows(action, path):
             return ""
@@ -171,7 +179,7 @@ class Questions:
         return "" if await self._ask(_COMMAND, command) == _RUN else "the request does not ask to run that."
 
     async def wants_tests_fixed(self) -> bool:
-        return await self._ask(_FAILING_TESTS) == _FIX
+        return await self._ask(_GOAL) == _PASS_TESTS
 
     async def wants_removed(self, line: str) -> bool:
         return await self._ask(_LINE_GOES, line) == _REMOVE

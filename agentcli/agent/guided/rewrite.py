@@ -72,9 +72,7 @@ class Writer:
         # Without the examples, it writes a program that would make the file. With them, it copies their words
         # into a file that has a form of its own.
         is_data = IS_PLAIN_TEXT.search(path) or (evidence and not IS_CODE.search(path))
-        texts = await self._texts(
-            request, path, _NEW_FILE_TOKENS, _DATA_EXAMPLES if is_data else [], new=True
-        )
+        texts = await self._texts(request, path, _NEW_FILE_TOKENS, _DATA_EXAMPLES if is_data else [])
         if not texts:
             raise ToolError(f"the model wrote no usable text for {path}.")
         sound = [text for text in texts if not syntax.introduced_error(Path(path), "", text)]
@@ -87,15 +85,21 @@ class Writer:
             raise ToolError(f"{path} is too large to rewrite, or may not be read.")
         if not old.strip():
             return await self.create(path)
-        lines, last_line_end = old.removesuffix("\n").split("\n"), "\n" * old.endswith("\n")
+        lines = old.removesuffix("\n").split("\n")
+
+        def joined(new_lines: list[str]) -> str:
+            if IS_CODE.search(path):
+                new_lines = merge.with_needed_imports(lines, new_lines)
+            return "\n".join(new_lines) + "\n" * old.endswith("\n")
+
         for part in dict.fromkeys(self._parts(old, lines)):
             for new_lines in await self._rewrites(path, lines, part, change, evidence):
-                new = "\n".join([*lines[: part.start], *new_lines, *lines[part.stop :]]) + last_line_end
+                new = joined([*lines[: part.start], *new_lines, *lines[part.stop :]])
                 if new != old and _is_sound(path, old, new):
                     return merge.as_edit(path, old, new)
             if change == "remove" and (at := await self._line_to_remove(path, lines, part)) is not None:
-                new = "\n".join([*lines[:at], *lines[at + 1 :]]) + last_line_end
-                if _is_sound(path, old, new):
+                new = joined([*lines[:at], *lines[at + 1 :]])
+                if new != old and _is_sound(path, old, new):
                     return merge.as_edit(path, old, new)
         raise ToolError(f"the model wrote no usable change to {path}.")
 
@@ -143,7 +147,9 @@ class Writer:
         examples = (
             _TEXT_EXAMPLES if IS_PLAIN_TEXT.search(path) or path.endswith(".csv") else []
         )  # as in `create`
-        texts = await self._texts(request, path, tokens.estimate(shown) * 5 // 4 + _GROWTH_TOKENS, examples)
+        texts = await self._texts(
+            request, path, tokens.estimate(shown) * 5 // 4 + _GROWTH_TOKENS, examples, old
+        )
         rewrites = [textwrap.indent(textwrap.dedent(text), margin).rstrip("\n").split("\n") for text in texts]
         rewrites.sort(key=lambda new: -merge.shared_words(old, new))
         return [await self._merged(path, old, new, change) for new in rewrites]
@@ -159,14 +165,18 @@ class Writer:
         return cut if all([await self._questions.wants_removed(line) for line in dropped]) else kept
 
     async def _texts(
-        self, request: str, path: str, limit: int, examples: Sequence[Message] = (), *, new: bool = False
+        self, request: str, path: str, limit: int, examples: Sequence[Message], old: Sequence[str] = ()
     ) -> list[str]:
-        """Only a `new` file is taken from outside a closed code block, since it replaces no text."""
+        """Text outside a closed code block may be mere talk, so it must hold most of the `old` lines."""
         prompt = Prompt(
             _SYSTEM, [*examples, UserMessage(request)], max_tokens=limit, think="off", aside=True, quiet=path
         )
         reply = await self.model.reply(prompt, self.channel)
-        find = blocks.of_new_file if new and not reply.cut_off else blocks.closed
+        said = reply.message.text.split("\n")
+        is_the_text = not old or (
+            "```" not in reply.message.text and 2 * sum(line in said for line in old) > len(old)
+        )
+        find = blocks.of_new_file if is_the_text and not reply.cut_off else blocks.closed
         return find(reply.message.text, markdown=bool(IS_MARKDOWN.search(path)))
 
 
