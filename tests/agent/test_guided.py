@@ -114,7 +114,7 @@ async def test_where_it_chose_to_edit_and_then_says_delete_it_edits(weak, server
     assert "delete_file" not in offered(server.requests[-1])
 
 
-@pytest.mark.parametrize(("goal", "may_answer"), [("change files", False), ("only reply", True)])
+@pytest.mark.parametrize(("goal", "may_answer"), [("edit or create files", False), ("answer in words", True)])
 async def test_a_small_model_that_reads_a_change_in_the_request_must_try_one(
     weak, server, orchard, goal, may_answer
 ):
@@ -126,7 +126,7 @@ async def test_a_small_model_that_reads_a_change_in_the_request_must_try_one(
 
 async def test_nothing_is_deleted_for_want_of_another_choice(weak, server, orchard):
     server.models = [Served("tiny-3B")]
-    server.script(picks("change files"), step("delete_file", path="old.log"))
+    server.script(picks("edit or create files"), step("delete_file", path="old.log"))
     assert not (await weak.say("Delete old.log if it is empty")).files_changed
     assert "answer" in offered(server.requests[2])
 
@@ -208,6 +208,7 @@ async def test_a_new_file_cannot_take_the_place_of_an_old_one(weak, server, orch
             "host = there\nport = 81\n",
             "; keep me\r\nhost = here\r\nport = 81\r\nname = orchard\r\n",
         ),
+        ("# Jobs\n- a\n", "add tea", "add", "## Jobs\n- a\n- tea\n", "# Jobs\n- a\n- tea\n"),
         ("flask==2.0\n", "add black 2.0", "add", "black==2.0\n", "flask==2.0\nblack==2.0\n"),
         (
             "read_timeout = 5\nconnect_timeout = 5\nretries = 2\n",
@@ -328,7 +329,7 @@ async def test_a_change_that_does_not_mend_the_tests_is_taken_back(weak, server,
     }
     write(folder, files)
     server.script(
-        step("run_command", command="python3 -B test_it.py"), picks("run it"), picks("make the tests pass")
+        step("run_command", command="python3 -B test_it.py"), picks("run it"), picks("fix failing tests")
     )
     server.script(edit("twice.py")[0], block("def twice(x):\n    return x * 333\n"))
     server.script(edit("unit.py")[0], block("ONE = 1\n"))
@@ -341,7 +342,7 @@ async def test_a_small_model_first_sees_the_tests_fail_and_may_then_edit_only_th
     server.models = [Served("tiny-3B")]
     write(folder, {"test_it.py": "from unit import ONE\nassert ONE == 1\n", "unit.py": "ONE = 11\n"})
     server.script(
-        picks("make the tests pass"), step("run_command", command="python3 -B test_it.py"), picks("run it")
+        picks("fix failing tests"), step("run_command", command="python3 -B test_it.py"), picks("run it")
     )
     await weak.say("test_it.py is red")
     assert [offered(server.requests[n]) for n in (1, 3)] == [
@@ -379,7 +380,7 @@ async def test_a_rewrite_with_no_code_block_counts_if_it_holds_the_old_lines(
 async def test_failing_tests_that_are_not_to_be_fixed_do_not_take_over_the_request(weak, server, folder):
     write(folder, {"test_it.py": "from unit import ONE\nassert ONE == 1\n", "unit.py": "ONE = 11\n"})
     server.script(
-        step("run_command", command="python3 -B test_it.py"), picks("run it"), picks("change files")
+        step("run_command", command="python3 -B test_it.py"), picks("run it"), picks("edit or create files")
     )
     server.script(*edit("unit.py", "add"), block("ONE = 11\nTWO = 2\n"))
     await weak.say("Run the tests, then add TWO = 2 to unit.py")

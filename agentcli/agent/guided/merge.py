@@ -33,6 +33,8 @@ def merged(old: list[str], new: list[str], leads: Leads, change: str, *, is_code
         at += len(before)
         if not any(line.strip() for line in after):
             result += after if may_change and removes else before
+        elif only_adds and before and _extends(after, before):
+            result += before  # it only restyled the line
         elif before != after and only_adds and not _extends(before, after):
             result += before + after * _is_asked_for(after, leads)  # it wrote the addition in place of a line
         else:

@@ -47,8 +47,8 @@ class Question:
         return await pick(model, channel, shown + self.template.format(*values), self.options, examples)
 
 
-_CHANGE_FILES, _PASS_TESTS = "change files", "make the tests pass"
-_RUN_SOMETHING, _REPLY = "run something", "only reply"
+_CHANGE_FILES, _PASS_TESTS = "edit or create files", "fix failing tests"
+_RUN_SOMETHING, _REPLY = "run a command", "answer in words"
 _GOAL = Question(
     "Request: {}\nWhat does the request want you to do?",
     (_CHANGE_FILES, _PASS_TESTS, _RUN_SOMETHING, _REPLY),
