@@ -124,6 +124,15 @@ async def test_a_small_model_that_reads_a_change_in_the_request_must_try_one(
     assert ["answer" in offered(request) for request in server.requests[1:]] == [may_answer] * 3 + [True]
 
 
+async def test_a_small_model_that_reads_only_a_question_can_change_no_file(weak, server, orchard):
+    server.models = [Served("tiny-3B")]
+    server.script(picks("answer in words"), step("delete_file", path="app/server.py"))
+    assert not (await weak.say("May I delete app/server.py, with its start_up?")).files_changed
+    assert (
+        not {"edit_file", "delete_file", "move_file", "rename_in_code"} & offered(server.requests[1]).keys()
+    )
+
+
 async def test_nothing_is_deleted_for_want_of_another_choice(weak, server, orchard):
     server.models = [Served("tiny-3B")]
     server.script(picks("edit or create files"), step("delete_file", path="old.log"))
@@ -328,9 +337,7 @@ async def test_a_change_that_does_not_mend_the_tests_is_taken_back(weak, server,
         "unit.py": "ONE = 11\n",
     }
     write(folder, files)
-    server.script(
-        step("run_command", command="python3 -B test_it.py"), picks("run it"), picks("fix failing tests")
-    )
+    server.script(step("run_command", command="python3 -B test_it.py"), picks("run it"), picks("fix them"))
     server.script(edit("twice.py")[0], block("def twice(x):\n    return x * 333\n"))
     server.script(edit("unit.py")[0], block("ONE = 1\n"))
     outcome = await weak.say("Make the tests pass")
@@ -379,9 +386,7 @@ async def test_a_rewrite_with_no_code_block_counts_if_it_holds_the_old_lines(
 
 async def test_failing_tests_that_are_not_to_be_fixed_do_not_take_over_the_request(weak, server, folder):
     write(folder, {"test_it.py": "from unit import ONE\nassert ONE == 1\n", "unit.py": "ONE = 11\n"})
-    server.script(
-        step("run_command", command="python3 -B test_it.py"), picks("run it"), picks("edit or create files")
-    )
+    server.script(step("run_command", command="python3 -B test_it.py"), picks("run it"), picks("no"))
     server.script(*edit("unit.py", "add"), block("ONE = 11\nTWO = 2\n"))
     await weak.say("Run the tests, then add TWO = 2 to unit.py")
     assert (folder / "unit.py").read_text() == "ONE = 11\nTWO = 2\n"

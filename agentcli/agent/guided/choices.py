@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from agentcli.agent.driver import Driver
+from agentcli.agent.guided.questions import REPLY
 from agentcli.agent.leads import Leads
 from agentcli.model.prompt import Choices
 from agentcli.model.protocols.forced_json import ANSWER, CHANGES, FILE_STEPS, RENAME, change_of
@@ -36,7 +37,7 @@ def narrowed(driver: Driver, suspects: Sequence[str], closed: Collection[str]) -
             paths = [path for path in files if action == "copy" or questions.allows(action, path)]
             spared = dict(edits) if action == "delete" else {}  # nobody edits a file in order to delete it
             choices[step] = {"path": [path for path in paths if path not in spared]}
-    if not (toolbox.is_off("symbols") or toolbox.is_off("replace_in_files")):
+    if not (questions.goal == REPLY or toolbox.is_off("symbols") or toolbox.is_off("replace_in_files")):
         choices[RENAME] = {"name": _names_in_code(leads)}
     choices[ANSWER] = {}
     possible = {step: values for step, values in choices.items() if all(values.values())}

@@ -9,6 +9,7 @@ from agentcli import tokens
 from agentcli.agent import remembering, skills
 from agentcli.agent.driver import Ask, Driver
 from agentcli.agent.guided import choices
+from agentcli.agent.guided.questions import CHANGE_FILES, PASS_TESTS, RUN_SOMETHING
 from agentcli.agent.guided.rewrite import Writer
 from agentcli.agent.guided.trial import Trial
 from agentcli.agent.leads import Leads
@@ -41,12 +42,14 @@ class GuidedDriver(Driver):
     async def next_reply(self, ask: Ask) -> Reply:
         if not self._active:
             return await ask(None)
+        if self.model.is_weak and not (self.message.piped or self.session.policy.mode == "plan"):
+            await self.asker().ask_goal()
         if call := self.trial.next_call(self.done, self.leads()):
             return Reply(AssistantMessage(calls=(call,)))
         if self.trial.suspects and (self.turn.facts.refused or not await self.asker().wants_tests_fixed()):
             self.trial.suspects = []
-        closed = {ANSWER} if await self._has_yet_to_try() else set()
-        chasing = bool(closed or self.trial.suspects) and await self.asker().wants_tests_fixed()
+        closed = {ANSWER} if self._has_yet_to_try() else set()
+        chasing = self.trial.suspects or self.asker().goal == PASS_TESTS
         for _ in range(_TRIES):
             options = choices.narrowed(self, self.trial.suspects, closed)
             if chasing:
@@ -63,14 +66,12 @@ class GuidedDriver(Driver):
                 break
         return reply
 
-    async def _has_yet_to_try(self) -> bool:
+    def _has_yet_to_try(self) -> bool:
         """Asked for a fix, a weak model would rather give advice."""
-        facts = self.turn.facts
-        if facts.changed or facts.failed_edits or facts.refused or len(self.done) >= _LOOKS:
+        facts, goal = self.turn.facts, self.asker().goal
+        if facts.changed or facts.failed_edits or facts.refused:
             return False
-        if self.message.piped or self.session.policy.mode == "plan" or not self.model.is_weak:
-            return False
-        return await self.asker().wants_a_change()
+        return len(self.done) < {CHANGE_FILES: _LOOKS, PASS_TESTS: _LOOKS, RUN_SOMETHING: 1}.get(goal, 0)
 
     async def completed(self, call: Call) -> Call:
         if call.problem or call is self.trial.own_call:

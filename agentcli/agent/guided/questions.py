@@ -47,20 +47,23 @@ class Question:
         return await pick(model, channel, shown + self.template.format(*values), self.options, examples)
 
 
-_CHANGE_FILES, _PASS_TESTS = "edit or create files", "fix failing tests"
-_RUN_SOMETHING, _REPLY = "run a command", "answer in words"
+CHANGE_FILES, PASS_TESTS = "edit or create files", "fix failing tests"
+RUN_SOMETHING, REPLY = "run a command", "answer in words"
 _GOAL = Question(
     "Request: {}\nWhat does the request want you to do?",
-    (_CHANGE_FILES, _PASS_TESTS, _RUN_SOMETHING, _REPLY),
+    (CHANGE_FILES, PASS_TESTS, RUN_SOMETHING, REPLY),
     (
-        ("The login page crashes, could you sort that out?", _CHANGE_FILES),
-        ("why is the build so slow", _REPLY),
-        ("Start hi.sh for me", _RUN_SOMETHING),
-        ("Darf ich tmp.bin entfernen? Wie groß ist sie?", _REPLY),
-        ("make check is red since Monday. Look into it and get it passing", _PASS_TESTS),
-        ("Run the specs and tell me what is wrong", _RUN_SOMETHING),
-        ("Add a test for the parser", _CHANGE_FILES),
-        ("Write me a limerick", _REPLY),
+        ("The login page crashes, could you sort that out?", CHANGE_FILES),
+        ("why is the build so slow", REPLY),
+        ("Start hi.sh for me", RUN_SOMETHING),
+        ("Darf ich tmp.bin entfernen? Wie groß ist sie?", REPLY),
+        ("make check is red since Monday. Look into it and get it passing", PASS_TESTS),
+        ("Run the specs and tell me what is wrong", RUN_SOMETHING),
+        ("Add a test for the parser", CHANGE_FILES),
+        ("Write me a limerick", REPLY),
+        ("Entferne aus crew.txt den Koch", CHANGE_FILES),
+        ("Rename a.png to logo.png", CHANGE_FILES),
+        ("Cambia el color de a.css a azul", CHANGE_FILES),
     ),
 )
 _FATE = Question(
@@ -71,6 +74,7 @@ _FATE = Question(
         ("tmp.bin is junk, get rid of it", "tmp.bin", _DELETE),
         ("List the pets from pets.json in pets.txt", "pets.json", _READ),
         ("Call a.png logo.png", "a.png", _MOVE),
+        ("Rename db.cfg section to main", "db.cfg", _EDIT),
         ("Make a cron job that erases mail.log weekly", "mail.log", _KEEP),
         ("Move db.cfg over to the new host, delta", "db.cfg", _EDIT),
         ("Borra viejo.txt", "viejo.txt", _DELETE),
@@ -82,6 +86,7 @@ _FATE = Question(
         ("Get the links out of page.html into links.md", "page.html", _READ),
         ("Take key.pem off the list in sync.txt", "key.pem", _KEEP),
         ("The colour is red in a.css and b.css; make it blue", "b.css", _EDIT),
+        ("rename poem.txt to ode.txt", "poem.txt", _MOVE),
     ),
 )
 _RUN, _DO_NOT_RUN = "run it", "do not run it"
@@ -95,6 +100,17 @@ _COMMAND = Question(
         ("Explain what reset.sh would do", "sh reset.sh", _DO_NOT_RUN),
         ("The tests fail, please fix that", "make test", _RUN),
         ("Note in the diary that I should run clean.pl", "perl clean.pl", _DO_NOT_RUN),
+    ),
+)
+_FIX, _DO_NOT_FIX = "fix them", "no"
+_FAILING_TESTS = Question(
+    "Request: {}\nThe tests fail. Does the request ask you to fix them?",
+    (_FIX, _DO_NOT_FIX),
+    (
+        ("make check is red since Monday, get it passing", _FIX),
+        ("Run the specs and tell me what is wrong", _DO_NOT_FIX),
+        ("Run the specs, then add a footer to page.html", _DO_NOT_FIX),
+        ("Mend the code so that the specs pass; leave the specs alone", _FIX),
     ),
 )
 _ITSELF, _INSIDE, _NOT_NOW = "the file itself", "something inside the file", "nothing, for now"
@@ -147,13 +163,16 @@ class Questions:
         self._request = request
         self._answers: dict[tuple[str, ...], str | None] = {}
         self._fates: dict[str, str] = {}  # path -> edit, delete, move or keep
+        self.goal = ""  # once it is asked: CHANGE_FILES, PASS_TESTS, RUN_SOMETHING or REPLY
         self.new_files: list[str] = []  # that it has said are wanted
 
-    async def wants_a_change(self) -> bool:
-        return await self._ask(_GOAL) in (_CHANGE_FILES, _PASS_TESTS)
+    async def ask_goal(self) -> None:
+        self.goal = await self._ask(_GOAL) or ""
 
     async def objection_to(self, action: str, path: str, leads: Leads) -> str:
         """Why the file is not to be edited, moved or deleted, by the model's own reading. Empty if it is."""
+        if self.goal == REPLY:
+            return "the request asks only for an answer."
         text = leads.text(path)
         start = tokens.head(excerpt.of(leads, text), _SHOWN_TOKENS) if text else "(nothing)"
         answer = await self._ask(_FATE, path, shown="" if text is None else f"{path} holds:\n{start}\n\n")
@@ -168,7 +187,7 @@ class Questions:
     def allows(self, action: str, path: str) -> bool:
         """As far as it has said. Where it chose to edit and then says to delete, the milder reading wins."""
         fate = self._fates.get(path, action)
-        return fate == action or (action == "edit" and fate != "keep")
+        return self.goal != REPLY and (fate == action or (action == "edit" and fate != "keep"))
 
     async def wants_created(self, name: str) -> bool:
         if name not in self.new_files and await self._ask(_NEW_FILE, name) == _CREATE:
@@ -179,7 +198,7 @@ class Questions:
         return "" if await self._ask(_COMMAND, command) == _RUN else "the request does not ask to run that."
 
     async def wants_tests_fixed(self) -> bool:
-        return await self._ask(_GOAL) == _PASS_TESTS
+        return self.goal == PASS_TESTS or await self._ask(_FAILING_TESTS) == _FIX
 
     async def wants_removed(self, line: str) -> bool:
         return await self._ask(_LINE_GOES, line) == _REMOVE

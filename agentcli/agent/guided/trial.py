@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from agentcli import tokens
 from agentcli.agent.facts import runs_tests
@@ -13,6 +14,7 @@ from agentcli.messages import Call, Result
 from agentcli.workspace.projects.file_kinds import IS_CODE, IS_TEST
 
 _TELLING = re.compile(r"error|fail|assert|expect|actual|!==?", re.IGNORECASE)
+_LINE_NUMBER = re.compile(r":\d+\b|\bline \d+")
 _MOST_SUSPECTS = 3
 
 
@@ -71,13 +73,16 @@ class Trial:
     def _clues(self, leads: Leads) -> Leads:
         assert self._failure
         tests = self._tests(leads)
-        return leads.about(f"{self._failure[1].text}\n{leads.text(tests[0]) if tests else ''}")
+        output = _LINE_NUMBER.sub("", self._failure[1].text)  # mostly the test's own, so they would mislead
+        return leads.about(f"{output}\n{leads.text(tests[0]) if tests else ''}")
 
 
 def _suspects(clues: Leads) -> list[str]:
+    """Those that share words with the failure, and then the others in their language."""
     ranked = [path for path, _ in clues.ranked]
+    kinds = {PurePosixPath(path).suffix for path in ranked if IS_TEST.search(path)}
     return [
         path
-        for path in dict.fromkeys([*ranked, *clues.searched])
+        for path in dict.fromkeys([*ranked, *(p for p in clues.searched if PurePosixPath(p).suffix in kinds)])
         if IS_CODE.search(path) and not IS_TEST.search(path) and not path.endswith(".h")
     ]
