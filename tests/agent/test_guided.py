@@ -16,6 +16,7 @@ FILES = {
     "old.log": "x\n",
     "older.log": "y\n",
 }
+WHOLE_FILE = ["delete the whole file", "the file itself"]
 PAGE = "# Pear\n\n```sh\npear grow\n```\n\nThen wait.\n"
 
 
@@ -77,7 +78,9 @@ async def test_no_step_is_taken_from_words_alone(weak, server, orchard, text):
 @pytest.mark.parametrize(
     ("chosen", "reading", "gone"),
     [
-        (step("delete_file", path="old.log"), ["delete the whole file", "the file itself"], True),
+        (step("delete_file", path="old.log"), [*WHOLE_FILE, "now"], True),
+        (step("delete_file", path="old.log"), [*WHOLE_FILE, "when it is old"], True),
+        (step("delete_file", path="old.log"), [*WHOLE_FILE, "if need be"], False),
         (step("delete_file", path="old.log"), ["delete the whole file", "something inside the file"], False),
         (step("delete_file", path="old.log"), ["delete a part of its text"], False),
         (step("delete_file", path="old.log"), ["leave it alone"], False),
@@ -91,7 +94,7 @@ async def test_a_move_or_delete_needs_the_models_own_second_reading(
     weak, server, orchard, chosen, reading, gone
 ):
     server.script(chosen, *map(picks, reading))
-    assert (await weak.say("See to old.log")).status is Status.DONE
+    assert (await weak.say("See to old.log if need be")).status is Status.DONE
     assert (orchard / "old.log").exists() is not gone and bool(weak.seen(CallFinished)) is gone
     assert "Request: See to old.log" in server.last_message(1)
 
@@ -169,9 +172,7 @@ async def test_a_move_is_approved_like_any_change_and_never_overwrites(weak, ser
     server.script(step("rename_file", path="old.log", to="older.log"), picks("move the file"))
     assert not (await weak.say("rename old.log to older.log")).files_changed
     weak.answers = ["no"]
-    server.script(
-        step("delete_file", path="old.log"), picks("delete the whole file"), picks("the file itself")
-    )
+    server.script(step("delete_file", path="old.log"), *map(picks, [*WHOLE_FILE, "now"]))
     assert (await weak.say("delete old.log")).status is Status.REFUSED
     assert [(orchard / name).read_text() for name in ("old.log", "older.log")] == ["x\n", "y\n"]
 
@@ -246,10 +247,16 @@ async def test_a_program_that_would_make_the_change_is_not_the_change(weak, serv
     assert (orchard / "fruit.csv").read_text() == FILES["fruit.csv"]
 
 
-async def test_a_line_that_it_copies_instead_of_removing_is_pointed_to(weak, server, orchard):
-    server.script(*edit("fruit.csv", "remove"), block(FILES["fruit.csv"]), picks("apple,pome"))
+@pytest.mark.parametrize(
+    ("words", "left"), [("apple", "name,kind\nplum,drupe\n"), ("fruit.csv", FILES["fruit.csv"])]
+)
+async def test_a_line_that_it_copies_goes_if_it_holds_what_is_to_be_removed(
+    weak, server, orchard, words, left
+):
+    server.script(*edit("fruit.csv", "remove"), block(FILES["fruit.csv"]), picks(words), picks("apple,pome"))
     await weak.say("No more apple in fruit.csv")
-    assert (orchard / "fruit.csv").read_text() == "name,kind\nplum,drupe\n"
+    assert "this line of" not in json.dumps(server.requests)
+    assert (orchard / "fruit.csv").read_text() == left
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from agentcli.agent.driver import Ask, Driver
 from agentcli.agent.guided import choices
 from agentcli.agent.guided.questions import CHANGE_FILES, PASS_TESTS, RUN_SOMETHING
 from agentcli.agent.guided.rewrite import Writer
-from agentcli.agent.guided.trial import Trial
+from agentcli.agent.guided.trial import Trial, tests_in
 from agentcli.agent.leads import Leads
 from agentcli.errors import ToolError
 from agentcli.messages import AssistantMessage, Call
@@ -49,7 +49,7 @@ class GuidedDriver(Driver):
         if self.trial.suspects and (self.turn.facts.refused or not await self.asker().wants_tests_fixed()):
             self.trial.suspects = []
         closed = {ANSWER} if self._has_yet_to_try() else set()
-        chasing = self.trial.suspects or self.asker().goal == PASS_TESTS
+        chasing = self.trial.suspects or (self.asker().goal == PASS_TESTS and tests_in(self.leads()))
         for _ in range(_TRIES):
             options = choices.narrowed(self, self.trial.suspects, closed)
             if chasing:
@@ -71,7 +71,8 @@ class GuidedDriver(Driver):
         facts, goal = self.turn.facts, self.asker().goal
         if facts.changed or facts.failed_edits or facts.refused:
             return False
-        return len(self.done) < {CHANGE_FILES: _LOOKS, PASS_TESTS: _LOOKS, RUN_SOMETHING: 1}.get(goal, 0)
+        to_run = goal == RUN_SOMETHING and not any(call.name == "run_command" for call, _ in self.done)
+        return len(self.done) < _LOOKS and (to_run or goal in (CHANGE_FILES, PASS_TESTS))
 
     async def completed(self, call: Call) -> Call:
         if call.problem or call is self.trial.own_call:

@@ -1,18 +1,20 @@
 """Short questions about the request, which the model answers by picking one of a few options."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from agentcli import tokens
 from agentcli.agent import excerpt
-from agentcli.agent.leads import Leads
+from agentcli.agent.leads import Leads, stems
 from agentcli.events import Channel
 from agentcli.messages import AssistantMessage, Message, UserMessage
 from agentcli.model.client import Model
 from agentcli.model.prompt import Prompt
 
 _SYSTEM = 'You read a request carefully, and answer one question about it, as {"answer": "..."}.'
+_ANSWER = re.compile(r'"answer"\s*:\s*("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*")')
 _SHOWN_TOKENS = 120
 _SPARE_TOKENS = 60  # a grammar lets a model write some white space
 # The first word decides under a grammar. So "delete" starts two, and the model must then say how much.
@@ -32,7 +34,7 @@ class Question:
     """With worked examples, without which a weak model's answers are near chance."""
 
     template: str
-    options: Sequence[str]
+    options: Sequence[str]  # with none, the answer is a few free words
     examples: Sequence[tuple[str, ...]]  # what fills the template, then the answer
 
     async def ask(self, model: Model, channel: Channel, *values: str, shown: str = "") -> str | None:
@@ -126,6 +128,27 @@ _WHAT_GOES = Question(
         ("delete notes.txt duplicates", "notes.txt", _INSIDE),
     ),
 )
+# The weakest models guess at yes or no, yet copy the right words. Code can check those against the request.
+_WHEN = Question(
+    "Request: {}\nWhen is the file to be deleted?",
+    (),
+    (
+        ("Remove tmp.bin, it is junk", "now"),
+        ("Remove a.log once the job has ended", "once the job has ended"),
+        ("Lösche alt.txt", "now"),
+        ("Drop b.db if nothing reads it, else keep it", "if nothing reads it"),
+        ("could you delete x.o for me?", "now"),
+    ),
+)
+_WORDS_TO_REMOVE = Question(
+    "Request: {}\nWhat is to be removed? Copy the words.",
+    (),
+    (
+        ("Drop Bob from crew.txt", "Bob"),
+        ("May I erase a.cfg? What size does it set?", "a.cfg"),
+        ("Apaga de dieta.txt o chocolate", "o chocolate"),
+    ),
+)
 _CREATE, _DO_NOT_CREATE = "create it", "it is only mentioned"
 _NEW_FILE = Question(
     "Request: {}\nThere is no file {}. Does the request want it to be created?",
@@ -179,6 +202,8 @@ class Questions:
         if answer == _DELETE and action == "delete":  # it says so too readily, so it is asked how much
             extent = await self._ask(_WHAT_GOES, path)
             answer = _DELETE if extent == _ITSELF else _CUT if extent == _INSIDE else _KEEP
+            if answer == _DELETE and text != "" and await self._sets_a_condition():
+                answer = _KEEP  # it cannot be trusted to judge one
         fate = self._fates[path] = _FATES[answer or _KEEP]
         if self.allows(action, path):
             return ""
@@ -204,9 +229,15 @@ class Questions:
         return await self._ask(_LINE_GOES, line) == _REMOVE
 
     async def line_to_remove(self, shown: str, lines: Sequence[str]) -> str | None:
-        return await replace(_WHICH_LINE, options=[*lines, "none of these"]).ask(
-            self._model, self._channel, shown, self._request
-        )
+        words = await self._ask(_WORDS_TO_REMOVE) or ""
+        if not (lines := [line for line in lines if stems(words) & stems(line) or (words and words in line)]):
+            return None
+        question = replace(_WHICH_LINE, options=[*lines, "none of these"])
+        return await question.ask(self._model, self._channel, shown, self._request)
+
+    async def _sets_a_condition(self) -> bool:
+        when = (await self._ask(_WHEN) or "").lower()
+        return when not in ("", "now") and when in self._request.lower()
 
     async def _ask(self, question: Question, *values: str, shown: str = "") -> str | None:
         if (key := (question.template, shown, *values)) not in self._answers:
@@ -220,7 +251,7 @@ async def pick(
     model: Model, channel: Channel, question: str, options: Sequence[str], examples: Sequence[Message] = ()
 ) -> str | None:
     """None if the reply is no option, as it may be from a server that holds it to no schema."""
-    answer = {"type": "string", "enum": list(options)}
+    answer = {"type": "string", "enum": list(options)} if options else {"type": "string"}
     schema = {
         "type": "object",
         "properties": {"answer": answer},
@@ -231,18 +262,13 @@ async def pick(
         _SYSTEM,
         [*examples, UserMessage(question)],
         schema=schema,
-        max_tokens=max(map(tokens.estimate, options)) + _SPARE_TOKENS,
+        max_tokens=max(map(tokens.estimate, options), default=0) + _SPARE_TOKENS,
         think="off",
         aside=True,
         quiet="a short answer",
     )
     message = (await model.reply(prompt, channel)).message
     said = message.text.strip() or message.reasoning
-    return next(
-        (
-            option
-            for option in options
-            if any(json.dumps(option, ensure_ascii=a) in said for a in (False, True))
-        ),
-        None,
-    )
+    found = _ANSWER.search(said)
+    words = str(json.loads(found[1], strict=False)) if found else None
+    return words if words in options or not options else None

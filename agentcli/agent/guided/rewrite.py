@@ -62,6 +62,7 @@ class Writer:
     channel: Channel
     task: str
     guidance: str = ""  # the memories and skills that apply
+    on_trial: bool = False  # tests will judge the change, so it may be to any line
 
     @cached_property
     def _questions(self) -> Questions:
@@ -97,7 +98,9 @@ class Writer:
                 new = joined([*lines[: part.start], *new_lines, *lines[part.stop :]])
                 if new != old and _is_sound(path, old, new):
                     return merge.as_edit(path, old, new)
-            if change == "remove" and (at := await self._line_to_remove(path, lines, part)) is not None:
+            if change == "remove":
+                if (at := await self._line_to_remove(path, lines, part)) is None:
+                    break  # it finds nothing to remove; pressed further, it would invent a change
                 new = joined([*lines[:at], *lines[at + 1 :]])
                 if new != old and _is_sound(path, old, new):
                     return merge.as_edit(path, old, new)
@@ -157,6 +160,8 @@ class Writer:
     async def _merged(self, path: str, old: list[str], new: list[str], change: str) -> list[str]:
         """A step has one kind of change, but a request may both add and remove."""
         is_code = bool(IS_CODE.search(path))
+        if self.on_trial:
+            return merge.merged(old, new, self.leads.about(""), change, is_code=is_code)
         kept = merge.merged(old, new, self.leads, change, is_code=is_code)
         cut = merge.merged(old, new, self.leads, "remove", is_code=is_code)
         dropped = [line.strip() for line in kept if line.strip() and line not in cut and line in old]

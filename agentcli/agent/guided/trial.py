@@ -58,7 +58,7 @@ class Trial:
             f"{writer.shown(tests[0]) if tests else ''}The test fails:\n{tokens.head(telling, 120)}\n\n"
         )
         task = f"Fix the bug in {path}, so that the test passes."
-        call = await replace(writer, leads=self._clues(writer.leads), task=task).edit(
+        call = await replace(writer, leads=self._clues(writer.leads), task=task, on_trial=True).edit(
             path, "replace", evidence
         )
         self._on_trial = path, writer.leads.text(path) or ""
@@ -67,7 +67,7 @@ class Trial:
     def _tests(self, leads: Leads) -> list[str]:
         assert self._failure
         said = self._failure[1].text + self._failure[0].subject
-        tests = [path for path in leads.searched if IS_TEST.search(path) and IS_CODE.search(path)]
+        tests = tests_in(leads)
         return [path for path in tests if path.rpartition("/")[2] in said] or tests
 
     def _clues(self, leads: Leads) -> Leads:
@@ -75,6 +75,10 @@ class Trial:
         tests = self._tests(leads)
         output = _LINE_NUMBER.sub("", self._failure[1].text)  # mostly the test's own, so they would mislead
         return leads.about(f"{output}\n{leads.text(tests[0]) if tests else ''}")
+
+
+def tests_in(leads: Leads) -> list[str]:
+    return [path for path in leads.searched if IS_TEST.search(path) and IS_CODE.search(path)]
 
 
 def _suspects(clues: Leads) -> list[str]:
