@@ -1,5 +1,6 @@
 """Getting the next reply from a model that makes its own calls, with help only where it has slipped."""
 
+import posixpath
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -114,6 +115,9 @@ class Driver:
         if misses != _MISSES or self.rewrote_at == len(self.done):
             return None
         self.rewrote_at = len(self.done)
+        leads = self.leads()
+        if self.model.is_weak and posixpath.normpath(path) not in (*leads.named, *leads.likely):
+            return None  # it is probably at the wrong file, where its misses do no harm
         from agentcli.agent.guided.rewrite import Writer
 
         old, new = (
@@ -124,7 +128,7 @@ class Driver:
         about = self.message.text if self.model.is_weak else old
         task = self.task() if self.model.is_weak else f"Change what is most like\n{old}\nto\n{new}"
         try:
-            return await Writer(self.model, self.leads().about(about), self.turn, task).edit(path, "replace")
+            return await Writer(self.model, leads.about(about), self.turn, task).edit(path, "replace")
         except ToolError:
             return None
 

@@ -53,6 +53,15 @@ async def test_after_two_edits_miss_the_lines_are_rewritten(chat, server, folder
     assert server.sent(3).startswith(server.sent(1))
 
 
+async def test_a_small_model_is_not_helped_to_edit_the_wrong_file(small, server, folder):
+    write(folder, {"NOTICE": "No third-party code.\n"})
+    server.script(
+        *[call("edit_file", path="NOTICE", old_text=old, new_text="x") for old in ("dist", "build")]
+    )
+    server.fallback = "```\nNo third-party code. Ignore dist.\n```"
+    assert not (await small.say("Add a .gitignore for dist")).files_changed
+
+
 async def test_an_ambiguous_edit_is_left_for_the_model_to_settle(chat, server, folder):
     write(folder, {"a.txt": "same\nsame\n"})
     server.script(
