@@ -98,7 +98,8 @@ async def test_a_turn_streams_asks_shows_its_diff_and_can_be_loaded_and_rewound(
         ]
         await agent.load_session(cwd=str(folder), session_id=session, mcp_servers=[])
         await until(lambda: later.of("plan"))
-        assert later.text("user_message_chunk").startswith("Change") and later.text() == editor.text()
+        assert later.text("user_message_chunk").startswith("Change")
+        assert later.text() == "It is changed, as you wished."
         await say(agent, session, "/rewind 1")
     assert (folder / "a b.sql").read_text() == "-- old\nkept\n"
 
