@@ -5,23 +5,28 @@ usage, on Linux: unshare -rm .venv/bin/python -m tests.promises.make_saved CLEAN
 It mounts an empty /srv, so that nothing stored names this machine. Never remake or edit a folder of `saved/`.
 """
 
+import asyncio
 import base64
 import json
 import os
+import re
 import shutil
 import stat
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import httpx
 from PIL import Image
 
 from tests.support.driving import git, run_process
 from tests.support.scripted import Say, ScriptedServer, Served, call
+from tests.support.sdk_server import Accounts, serving
 from tests.support.terminal import Terminal
 
 SAVED = Path(__file__).parent / "saved"
-PROJECT, HOME = Path("/srv/demo"), Path("/srv/home")
+PROJECT, YARD, HOME = Path("/srv/demo"), Path("/srv/yard"), Path("/srv/home")
 FILES = {
     "prices.txt": b"tea 3\ncake 4\n",
     "letter.txt": b"Cher caf\xe9,\r\nno last line end",
@@ -42,16 +47,22 @@ SUMMARY = (
     "The user keeps a shop. The price of tea in prices.txt was raised from 3 to 5, as they asked, and cake "
     "stayed at 4. They showed logo.png, which is a red square. Nothing is left to do."
 )
+YARD_FILES = {
+    "boats.py": "a = 0\nb = 0\n",
+    "test_boats.py": "import unittest, boats\nclass Boats(unittest.TestCase):\n"
+    "    def test_a(self): assert boats.a == 1\n    def test_b(self): assert boats.b == 2\n",
+    "long.txt": "".join(f"Line {n} tells of the harbour.\n" for n in range(400)),
+}
 
 
-def project_files():
+def project_files(project=PROJECT):
     """Path -> its mode, and its bytes in base64."""
     return {
-        path.relative_to(PROJECT).as_posix(): [
+        path.relative_to(project).as_posix(): [
             stat.S_IMODE(path.stat().st_mode),
             base64.b64encode(path.read_bytes()).decode(),
         ]
-        for path in sorted(PROJECT.rglob("*"))
+        for path in sorted(project.rglob("*"))
         if path.is_file()
     }
 
@@ -153,6 +164,55 @@ def learn_of_a_model():
     run("-p", "Say hello", "--base-url", server.url, "--no-save")
 
 
+def in_the_yard():
+    """A second project, for what is stored since 0.2.0: a late group, a removed repository, attempts, a claim."""
+    YARD.mkdir()
+    for name, text in YARD_FILES.items():
+        (YARD / name).write_text(text)
+    git(YARD, "init", "-q", "-b", "main", "--template=")
+    git(YARD, "add", "boats.py")
+    git(YARD, "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-qm", "Add the boats")
+    server = ScriptedServer(models=[Served("qwen3.5-9b", context=None)])
+    made = {"server": server.url, "files_at_first": project_files(YARD)}
+
+    def say(text, *replies, flags=()):
+        server.script(*replies)
+        run("-C", YARD, "--base-url", server.url, "--yes", *flags, "-p", text)
+        assert not server.replies, server.replies
+
+    def fix(name, value):
+        return call("edit_file", path="boats.py", old_text=f"{name} = 0", new_text=f"{name} = {value}")
+
+    say(
+        "What is six sevens?",
+        call("read_file", path="long.txt"),
+        call("load_tools", group="data"),
+        call("use_tool", name="calculate", arguments={"expression": "6*7"}),
+        "It is 42.",
+    )
+    say("Drop the history", call("run_command", command="rm -rf .git"), "Dropped.", flags=["-c"])
+    say(
+        "Mend the boats",
+        *(replace(fix("a", 1), reasoning="One at a time."), "First.", "No.", "No.", "No."),
+        *(replace(fix("a", 1), reasoning="Both, then."), fix("b", 2), "Mended."),
+        flags=["-c", "--until", "python3 -B -m unittest", "--attempts", "2"],
+    )
+    return made | {"last_request": server.requests[-1], "files_at_last": project_files(YARD)}
+
+
+async def sign_in():
+    def as_the_user(url):
+        servers = json.dumps({"shop": {"url": url}})
+        terminal = Terminal(YARD, "-p", "/mcp login shop", "--no-save", AGENTCLI_MCP_SERVERS=servers)
+        terminal.see("Waiting for you")
+        httpx.get(re.search(r"http://127\.0\.0\.1:\d+/\w+", terminal.text)[0], follow_redirects=True)
+        assert terminal.exit_code() == 0
+
+    async with serving(accounts := Accounts()) as shop:
+        await asyncio.to_thread(as_the_user, shop.url)
+    return {"url": shop.url, "token": next(iter(accounts.access))}
+
+
 def keep(release, made):
     folder = SAVED / run("--version").out.split()[-1]
     shutil.copytree(HOME, folder / "home", ignore=shutil.ignore_patterns("lock", "*.lock"))
@@ -175,6 +235,7 @@ def main(release):
     made |= {"last_request": server.requests[-1], "files_at_last": project_files()}
     memories(server)
     learn_of_a_model()
+    made |= {"yard": in_the_yard(), "sign_in": asyncio.run(sign_in())}
     keep(release, made)
 
 

@@ -12,12 +12,17 @@ from pathlib import Path, PurePosixPath
 import pytest
 
 from agentcli.events import CallFinished
+from agentcli.model.address import ServerAddress
+from agentcli.store.claims import Claims
 from agentcli.store.entries import decode, encode
+from agentcli.tools.mcp.sign_in import SignIn
+from tests.support.driving import git
 from tests.support.scripted import Served, call
 from tests.support.terminal import UP, Terminal
 
 RELEASES = sorted((Path(__file__).parent / "saved").iterdir())
-PROJECT, HOME = PurePosixPath("/srv/demo"), PurePosixPath("/srv/home")
+PROJECT, YARD, HOME = map(PurePosixPath, ("/srv/demo", "/srv/yard", "/srv/home"))
+since_0_2 = pytest.mark.parametrize("release", RELEASES[1:], ids=lambda release: release.name)
 
 
 def key_of(root):
@@ -36,19 +41,41 @@ def files_in(folder):
     }
 
 
-def relocate(stored, home, folder):
-    """Copy a data folder, as if it had been made in `home` for the project in `folder`."""
-    old, new = key_of(PROJECT), key_of(folder)
-    moves = {f"{HOME}/chats/{old}": home / "chats" / new, PROJECT: folder}
+def lay_out(files, folder):
+    for name, (_, data) in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(base64.b64decode(data))
+
+
+def relocate(stored, home, folder, yard):
+    """Copy a data folder, as if it had been made in `home` for the projects in `folder` and `yard`."""
+    keys = {key_of(PROJECT): key_of(folder), key_of(YARD): key_of(yard)}
+    moves = {PROJECT: folder, YARD: yard}
+    for old, new in keys.items():
+        chats = home / "chats" / new
+        moves[f"{HOME}/chats/{old}"] = chats
+        for chat in stored.glob(f"chats/{old}/*"):
+            moves[f"{HOME}/chats/{old}/{chat.name}/journal.jsonl"] = chats / chat.name / "journal.jsonl"
     for path in filter(Path.is_file, stored.rglob("*")):
-        data = path.read_bytes()
+        data, name = path.read_bytes(), str(path.relative_to(stored))
         for before, after in moves.items() if path.suffix in (".json", ".jsonl", ".toml") else ():
             data = data.replace(json.dumps(str(before)).encode(), json.dumps(str(after)).encode())
-        copy = home / str(path.relative_to(stored)).replace(old, new)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        copy.write_bytes(data)
+        for old, new in keys.items():
+            name = name.replace(old, new)
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_bytes(data)
     with closing(sqlite3.connect(home / "memory/memories.db")) as database, database:
-        database.execute("UPDATE memories SET project = ? WHERE project = ?", (new, old))
+        database.executemany("UPDATE memories SET project = ?2 WHERE project = ?1", keys.items())
+
+
+@pytest.fixture
+def home():
+    return Path(os.environ["AGENTCLI_HOME"]).resolve()
+
+
+@pytest.fixture
+def yard(folder):
+    return folder.with_name("yard")
 
 
 @pytest.fixture(params=RELEASES, ids=lambda release: release.name)
@@ -57,12 +84,11 @@ def release(request):
 
 
 @pytest.fixture(autouse=True)
-def made(release, folder, server):
+def made(release, home, folder, yard, server):
     made = json.loads((release / "made.json").read_bytes())
-    relocate(release / "home", Path(os.environ["AGENTCLI_HOME"]).resolve(), folder)
-    for name, (_, data) in made["files_at_last"].items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_bytes(base64.b64decode(data))
+    relocate(release / "home", home, folder, yard)
+    lay_out(made["files_at_last"], folder)
+    lay_out(made.get("yard", {}).get("files_at_last", {}), yard)
     server.models[0] = Served(context=32768, vision=True)
     return made
 
@@ -189,3 +215,47 @@ def test_up_brings_back_what_was_typed(folder):
     terminal.press(UP * 2)
     terminal.see("/permissions deny read_file(private/**)")
     terminal.child.close(force=True)
+
+
+@since_0_2
+def test_a_chat_with_a_late_group_goes_on_from_the_releases_last_request(cli, server, yard, made):
+    server.models[0] = Served("qwen3.5-9b", context=32768)
+    server.script(call("use_tool", name="calculate", arguments={"expression": "8*9"}), "It is 72.")
+    assert cli("-C", yard, "-c", "-p", "And eight nines?").code == 0
+    before, now = made["yard"]["last_request"], server.requests[0]
+    count = len(before["messages"])
+    assert [(one["role"], one["content"]) for one in now["messages"][:count]] == [
+        (one["role"], one["content"]) for one in before["messages"]
+    ]
+    assert "calculate" not in declared(now) and "72" in server.last_message(1)
+
+
+@since_0_2
+def test_an_earlier_attempt_can_be_brought_back(cli, server, yard):
+    assert "2 (kept)" in cli("-C", yard, "-c", "-p", "/attempts").out
+    cli("-C", yard, "-c", "-p", "/attempts keep 1", "--yes")
+    assert (yard / "boats.py").read_bytes() == b"a = 1\nb = 0\n"
+    server.script("Yes.")
+    cli("-C", yard, "-c", "-p", "Sure?")
+    assert "First." in server.sent() and "Mended." not in server.sent()
+
+
+@since_0_2
+@pytest.mark.posix
+def test_a_removed_repository_comes_back(cli, yard, made):
+    assert cli("-C", yard, "-c", "-p", "/rewind 1 files", "--yes").code == 0
+    contents = {name: data for name, (_, data) in files_in(yard).items()}
+    assert contents == {name: data for name, (_, data) in made["yard"]["files_at_first"].items()}
+    assert git(yard, "log", "--format=%s") == "Add the boats\n"
+
+
+@since_0_2
+def test_a_model_that_the_release_loaded_is_still_ours_to_unload(home, made):
+    claims = Claims(home, ServerAddress.parse(made["yard"]["server"]).canonical)
+    assert claims.is_claimed("qwen3.5-9b", 32768) and not claims.is_claimed("qwen3.5-9b", 8192)
+
+
+@since_0_2
+async def test_a_sign_in_is_still_there(chat, home, made):
+    sign_in = SignIn("shop", made["sign_in"]["url"], home, chat.session.project)
+    assert (await sign_in.auth.get_tokens()).access_token == made["sign_in"]["token"]
