@@ -46,11 +46,11 @@ def benchmark(monkeypatch):
 
 @pytest.fixture
 def polyglot(cli, server, benchmark, monkeypatch):
-    """Runs it with this pytest, which the sandbox must show even if the checkout is under /tmp."""
+    """Runs it with this pytest. The sandbox shows that, and the benchmark's surroundings, even under /tmp."""
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    survey = Sandbox.survey
-    monkeypatch.setattr(Sandbox, "survey", lambda self: replace(survey(self), visible=[Path(sys.prefix)]))
+    survey, visible = Sandbox.survey, [Path(sys.prefix), benchmark.root.parent]
+    monkeypatch.setattr(Sandbox, "survey", lambda self: replace(survey(self), visible=visible))
     server.fallback = "Done."
     return lambda *argv: cli("eval", "polyglot", "--tasks", benchmark.root, "--yes", *argv)
 
