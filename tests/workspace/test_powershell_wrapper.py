@@ -1,9 +1,13 @@
 """Commands and hooks in real PowerShell. It is slow to start, so each test checks several things."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 
 from agentcli.events import Status
 from agentcli.tools.core.run_command import report
+from agentcli.workspace.sandbox.sandbox import Sandbox
 from agentcli.workspace.shell import Shell
 from tests.support.powershell import program
 from tests.support.repos import write
@@ -70,7 +74,10 @@ async def test_the_setting_reaches_the_prompt_and_hooks(chat, server, folder, ev
     assert "PowerShell 7" in chat.session.view.opening.facts
 
 
-async def test_a_cd_in_the_sandbox_persists(chat, server, folder):
+async def test_a_cd_in_the_sandbox_persists(chat, server, folder, monkeypatch):
+    # PowerShell may be installed under /tmp, which the sandbox replaces.
+    survey, installed = Sandbox.survey, Path(program()).parents[1]
+    monkeypatch.setattr(Sandbox, "survey", lambda self: replace(survey(self), visible=[installed]))
     write(folder, {"sub/a.txt": ""})
     chat.settings |= {"shell": program(), "mode": "auto"}
     if problem := chat.session.policy.sandbox.problem():
