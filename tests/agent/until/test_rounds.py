@@ -28,6 +28,21 @@ async def test_failures_go_back_until_the_check_passes(check, chat, server):
     assert not chat.asked and len(chat.session.chat.user_entries) == 1
 
 
+async def test_a_fix_that_was_only_shown_is_said_not_to_be_saved(check, chat, server):
+    server.script("a = 1", fix("a", 1), "One.", "b = 2", fix("b", 2), "Two.", fix("c", 3), "Three.")
+    assert (await chat.say("Mend it")).status is Status.DONE
+    notes = [server.last_message(request) for request in (1, 3, 4, 6)]
+    assert ["edit_file" in note for note in notes] == [True, False, True, False]
+    assert ["Traceback" in note for note in notes] == [False, True, False, True]
+    assert "test_a" in notes[0] and "test_b" in notes[2]
+
+
+async def test_a_new_failure_is_shown_whole_though_no_file_changed(check, chat, server, folder):
+    server.script(lambda request: write(folder, {"boats.py": "a = 1\nb = 7\nc = 0\n"}) or "Look.", "No.")
+    await chat.say("Mend it")
+    assert "7 != 2" in server.last_message(1)
+
+
 def test_three_rounds_without_progress_are_unfinished(check, cli, server):
     ran = cli("-p", "--until", check, "--output", "json", "Mend it")
     assert (ran.code, ran.json["status"], len(server.requests)) == (1, "unfinished", 3)
