@@ -39,6 +39,7 @@ _ADMITS = re.compile(
 
 ANNOUNCED = "The reply ends as if a step were to follow, and no tool was called."
 UNCHANGED = "No file has changed since the user's message."
+REPEATED = "You made this call before, with the same result. Do something else, or answer."
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ class Guards:
         self._recent: deque[tuple[str, str, str]] = deque(maxlen=_RECENT_CALLS)
         self._slips: Counter[_Slip] = Counter()
         self._reminded: set[str] = set()
+        self.has_warned = False  # of a repeated call
 
     def after_call(self, call: Call, result: Result) -> Objection | None:
         if result.ok:  # it is at work again, so an earlier stumble is forgiven
@@ -100,9 +102,8 @@ class Guards:
         if repeats >= _STOP_AT:
             return Objection(stop=f"The model kept repeating the same {call.name} call, so it was stopped.")
         if repeats >= _WARN_AT:
-            return Objection(
-                nudge="You made this call before, with the same result. Do something else, or answer."
-            )
+            self.has_warned = True
+            return Objection(REPEATED)
         return None
 
     def forget_all_but(self, in_view: Sequence[Message]) -> None:

@@ -279,7 +279,7 @@ class _Loop:
         return Objection(nudge=f"You are not done. The user's check says:\n{self._fitted(reason)}")
 
     async def _run(self, calls: tuple[Call, ...]) -> Objection | None:
-        objection, touched = None, []
+        objection, touched, was_warned = None, [], self.guards.has_warned
         self.turn.facts.worth_telling = True
         if self.session.held_back:
             self.session.held_back.next_reply()
@@ -289,5 +289,8 @@ class _Loop:
             objection = self.guards.after_call(call, result) or objection
             if objection and objection.stop:
                 break
+        if objection and objection.stop and not was_warned:  # a loop within one reply ends only that reply
+            tool_calls.skip_the_rest(self.session, calls)
+            objection = Objection(guards.REPEATED)
         system_prompt.instruct_for(self.session, touched, self.model, self.turn)
         return objection

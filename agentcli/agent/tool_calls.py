@@ -21,6 +21,14 @@ async def run(
                 yield call, result
 
 
+def skip_the_rest(session: Session, calls: Sequence[Call]) -> None:
+    """Strict templates want a result for every call."""
+    answered = {one.call_id for one in session.view.messages if isinstance(one, ToolMessage)}
+    for call in (call for call in calls if call.id not in answered):
+        skipped = Result("Error: not run, since the calls before it repeated.", ok=False, summary="not run")
+        session.chat.append(ToolMessage(call.id, call.name, skipped))
+
+
 async def _at_once(session: Session, calls: list[Call], channel: Channel) -> list[Result]:
     kept: dict[int, Result] = {}
     places = asyncio.Semaphore(session.config.settings.parallel_agents)

@@ -135,6 +135,15 @@ async def test_an_edit_made_and_unmade_for_ever_is_stopped(chat, server, folder)
     assert "kept repeating" in (await chat.say("Go")).error
 
 
+async def test_a_loop_within_one_reply_is_cut_short_and_warned_of_before_the_turn_ends(chat, server, folder):
+    looping = Say(calls=[("list_files", {})] * 9, finish="tool_calls")
+    server.script(looping, WRITE, "Created a.txt.")
+    assert (await chat.say("Please create a.txt")).status is Status.DONE
+    assert len(chat.seen(CallFinished)) == 5 and guards.REPEATED in server.last_message(1)
+    server.script(looping, looping)
+    assert "kept repeating" in (await chat.say("Again")).error and not server.replies
+
+
 @pytest.mark.parametrize(
     "task", ["Don't run the tests, they pass already", "Make the tests pass: `make test`"]
 )
