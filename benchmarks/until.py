@@ -40,9 +40,9 @@ def parse():
     parser.add_argument("--base-url", required=True)
     parser.add_argument("--model", required=True, help="as the server lists it")
     parser.add_argument("--context", type=int, default=8192, help="the length that it is loaded with")
-    parser.add_argument("--max-tokens", type=int, default=300, help="of one reply")
-    parser.add_argument("--max-steps", type=int, default=10, help="of one attempt")
-    parser.add_argument("--timeout", type=float, default=360, help="seconds for one attempt")
+    parser.add_argument("--max-tokens", type=int, default=250, help="of one reply")
+    parser.add_argument("--max-steps", type=int, default=8, help="of one attempt")
+    parser.add_argument("--timeout", type=float, default=480, help="seconds for one attempt")
     return parser.parse_args()
 
 
