@@ -203,16 +203,14 @@ class Dispatcher:
         made = await self._intent(
             pending, mask, intent, consented=pending.by_user or screened.verdict == "ask"
         )
-        if isinstance(made, Result):
-            return made
+        if isinstance(made, Result):  # nothing is left to do, but it may quote a file that a hook guards
+            return await self._blocked(pending, None) or made
         if isinstance(made, Command) and secrets.has_mask(made.text):
             raise ToolError(
                 "this command holds a masked secret, which would replace the real one. Use edit_file."
             )
         decision = await asyncio.to_thread(policy.decide, call, made, executor.shell, by_user=pending.by_user)
-        hooked = decision.verdict != "deny" and not pending.by_user
-        if hooked and (blocked := await self._hooks.before_tool(call, made, pending.channel)):
-            pending.decisions.append("deny (a hook)")
+        if decision.verdict != "deny" and (blocked := await self._blocked(pending, made)):
             return blocked
         decision = await executor.weigh_losses(pending, made, decision)
         if isinstance(answer := await executor.settle(pending, decision, made), Result):
@@ -232,6 +230,13 @@ class Dispatcher:
             return await self._run(pending, mask, await asyncio.to_thread(made.then), carried_out)
         return result
 
+    async def _blocked(self, pending: PendingCall, intent: Intent | None) -> Result | None:
+        if pending.by_user:
+            return None
+        if refusal := await self._hooks.before_tool(pending.call, intent, pending.channel):
+            pending.decisions.append("deny (a hook)")
+        return refusal
+
     async def _intent(
         self, pending: PendingCall, mask: CallMask, given: Intent | None, *, consented: bool
     ) -> Intent | Result:
@@ -250,7 +255,11 @@ class Dispatcher:
 
         def make() -> Intent | Result:  # in one trip to a thread, since each costs every step
             mask.read_ahead()
-            intent: Intent | Result = tool(ctx, **pending.call.arguments)
+            try:
+                intent: Intent | Result = tool(ctx, **pending.call.arguments)
+            except ToolError as error:
+                tool.checked(pending.call.arguments)  # a hook is never given a malformed call
+                return _failure(str(error))
             return intent
 
         return await asyncio.to_thread(make)

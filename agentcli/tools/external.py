@@ -35,8 +35,12 @@ class ExternalTool(Tool):
     def spec(self) -> ToolSpec:
         return self.described
 
+    def checked(self, arguments: Json) -> Json:
+        checked: Json = self.function(arguments)
+        return checked
+
     def __call__(self, ctx: Any, /, **arguments: Any) -> ExternalAction:
-        checked = self.function(arguments)
+        checked = self.checked(arguments)
         shown = _shown(checked)
         if secrets.has_mask(shown):
             raise ToolError("the arguments hold a masked secret, which would replace the real one.")

@@ -53,8 +53,8 @@ class Hooks:
     _shell: Shell
     _recorder: Recorder
 
-    async def before_tool(self, call: Call, intent: Intent, channel: Channel) -> Result | None:
-        """The refusal, if a hook blocks the call."""
+    async def before_tool(self, call: Call, intent: Intent | None, channel: Channel) -> Result | None:
+        """The refusal, if a hook blocks the call. One that failed or answered at once has no `intent`."""
         hooks = await self._concerning("before_tool", call, intent)
         if objection := (
             await self._run(hooks, {"tool": call.name, "arguments": call.arguments}, channel)
@@ -90,7 +90,7 @@ class Hooks:
     def _of(self, event: str) -> list[Hook]:
         return [hook for hook in self._hooks if hook.event == event]
 
-    async def _concerning(self, event: str, call: Call, intent: Intent) -> list[Hook]:
+    async def _concerning(self, event: str, call: Call, intent: Intent | None) -> list[Hook]:
         def matching() -> list[Hook]:
             return [h for h in hooks if not h.match or self._matchers[h].concerns(call, intent, self._shell)]
 
@@ -187,11 +187,13 @@ class Matcher:
             project, Settings.model_validate({"deny": self._rules, "yes": True}), without_grants
         )
 
-    def concerns(self, call: Call, intent: Intent, shell: Shell) -> bool:
+    def concerns(self, call: Call, intent: Intent | None, shell: Shell) -> bool:
         """For a call that the real policy does not refuse."""
         policy = self._policy
         if policy.screen(call).verdict == "deny":
             return True
+        if intent is None:
+            return False
         decision = policy.decide(call, intent, shell)
         if isinstance(intent, job_input.Input):
             decision = job_input.decide(decision, policy, call, intent, shell)

@@ -53,6 +53,25 @@ async def test_exit_2_blocks_the_calls_that_match_and_tells_the_model_why(
     assert (folder / "made").exists() != blocked and ("not today" in server.last_message()) == blocked
 
 
+@pytest.mark.parametrize("rule", ["", "read_file(vault/**)", "edit_file"])
+async def test_a_call_that_fails_is_judged_too_since_its_error_may_quote_the_file(chat, server, folder, rule):
+    write(folder, {"vault/notes.txt": "the merger closes on Friday\n"})
+    hooked(chat, {"event": "before_tool", "command": OBJECT} | ({"match": rule} if rule else {}))
+    miss = call(
+        "edit_file", path="vault/notes.txt", old_text="the merger closes on someday soon", new_text="x"
+    )
+    server.script(miss, "So be it.", "Done.")
+    await chat.say("Go")
+    assert "not today" in server.last_message(1) and "Friday" not in server.sent()
+
+
+async def test_a_hook_hears_of_a_call_that_answers_at_once_but_not_of_a_malformed_one(chat, server):
+    hooked(chat, {"event": "before_tool", "command": OBJECT}, tools=["data"])
+    server.script(call("calculate", expression="6*7"), call("read_file"), "So be it.")
+    await chat.say("Go")
+    assert "not today" in server.last_message(1) and "path is missing" in server.last_message(2)
+
+
 async def test_a_formatter_after_an_edit_is_rewound_with_it(chat, server, folder):
     write(folder, {"a.txt": "one\n"})
     hooked(chat, {"event": "after_tool", "match": "edit_file", "command": f"echo tidied >> a.txt; {OBJECT}"})
