@@ -114,9 +114,8 @@ def prepare(session: Session, config: Config) -> None:
     """For a session that has just entered a task's folder."""
     root = session.project.root
     # The user's own AGENTS.md, skills and memories are looked for in these, so the session gets empty ones.
-    session.config = replace(
-        config, folders=replace(config.folders, config=root.parent, data=root.parent / "data")
-    )
+    folders = replace(config.folders, config=root.parent, data=root.parent / "data", home=root.parent)
+    session.config = replace(config.changed(skill_dirs=[]), folders=folders)
     if session.hooks:
         session.hooks.switch_off()  # they would change the score, and run its code outside the sandbox
     session.policy.consent_only_to(config.settings)

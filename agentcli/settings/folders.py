@@ -15,6 +15,7 @@ class Folders:
     config: Path
     data: Path
     cache: Path
+    home: Path = Path("~")  # where other agents keep their skills
 
     @classmethod
     def of(cls, environment: Mapping[str, str]) -> "Folders":

@@ -164,6 +164,15 @@ def test_the_model_is_loaded_once_and_the_users_chats_and_instructions_stay_out(
     assert not list(home.glob("chats/**/*.jsonl"))
 
 
+def test_the_users_skills_stay_out(evaluate, server, tmp_path, monkeypatch):
+    monkeypatch.setenv("AGENTCLI_SKILL_DIRS", str(tmp_path / "more"))
+    for name, place in (("one", Path.home() / ".claude/skills"), ("two", tmp_path / "more")):
+        (place / name).mkdir(parents=True)
+        (place / name / "SKILL.md").write_text(f"---\nname: {name}\ndescription: Speak Latin\n---\nIn Latin.")
+    server.fallback = "17"
+    assert evaluate().code == 0 and "Latin" not in server.sent()
+
+
 def test_what_the_users_file_allows_or_hooks_does_not_count_but_what_it_denies_holds(
     cli, server, tasks, folder
 ):

@@ -16,7 +16,7 @@ from agentcli.workspace import front_matter, text
 from agentcli.workspace.project import Project
 
 _IN_PROJECT = (".agentcli/skills", ".agents/skills", ".claude/skills")
-_OF_OTHER_AGENTS = ("~/.agents/skills", "~/.claude/skills", "~/.lmstudio/skills")
+_OF_OTHER_AGENTS = (".agents/skills", ".claude/skills", ".lmstudio/skills")
 _MAX_ENTRIES = 1000  # in one folder
 
 
@@ -68,7 +68,8 @@ def is_skills_own(ctx: ToolContext, path: Path) -> bool:
 
 def _folders(config: Config, project: Project) -> dict[Path, bool]:
     """Each, and whether it came with the project. The project may be the user's home."""
-    users = [users_folder(config), *(Path(os.path.expanduser(place)) for place in _OF_OTHER_AGENTS)]
+    home = Path(os.path.expanduser(config.folders.home))
+    users = [users_folder(config), *(home / place for place in _OF_OTHER_AGENTS)]
     tops = (project.root, *reversed(config.above))
     projects = (top / place for top in tops for place in _IN_PROJECT)
     every = [*projects, *users, *map(Path, config.settings.skill_dirs)]
