@@ -85,7 +85,9 @@ class Policy:
         return self._places.may_read(path)
 
     def patterns_allowing_edit(self, path: Path) -> list[str]:
-        return [rule.pattern for rule in self._places.allowing((EDIT, "write_file"), path) if rule.pattern]
+        """Of the settings and flags. A rule saved at an approval says only that the user need not be asked."""
+        rules = self._places.allowing((EDIT, "write_file"), path)
+        return [rule.pattern for rule in rules if rule.pattern and rule in self.rules.allowed_by_settings]
 
     def consent_only_to(self, settings: Settings) -> None:
         """Take `allow` and `yes` from these settings instead. Whatever forbids stays."""

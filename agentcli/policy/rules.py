@@ -81,6 +81,10 @@ class Rulebook:
         )
         self.deny += tuple(Rule(*parts) for parts in _rules_for(self.off))
 
+    @property
+    def allowed_by_settings(self) -> list[Rule]:
+        return self._set["allow"]
+
     def allow_tools(self, names: Iterable[str]) -> None:
         """For this run. They are known to exist, so a name that is close to one of ours is no slip."""
         self._set["allow"] += map(Rule, names)

@@ -9,6 +9,7 @@ from agentcli.agent.inspector import TEST_SECONDS
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Turn
 from agentcli.errors import UsageError
+from agentcli.events import Notice
 from agentcli.messages import Call, Result
 from agentcli.policy.intents import UserCheck
 from agentcli.tools import failures, truncate
@@ -70,6 +71,10 @@ class Check:
 
     async def first(self, turn: Turn) -> Verdict:
         """Before any work. Raises UsageError if the command cannot start."""
+        policy = self._session.policy
+        if policy.mode == "auto" and (problem := policy.sandbox.problem()):
+            told = f"`{self.command}` runs the model's code with all your rights: {problem}."
+            turn.emit(Notice(told, "warning"))
         result = await self._result(turn)
         output = result.text.partition("\n")[2].strip()
         lacks_runner = (

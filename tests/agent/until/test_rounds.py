@@ -143,6 +143,12 @@ async def test_a_rule_that_names_the_tests_lets_them_change(check, chat, server,
     assert ((await chat.say("Mend it")).status is Status.DONE) == done
 
 
+async def test_a_rule_saved_at_an_approval_does_not(check, chat, server):
+    chat.session.policy.save("allow", "edit_file(./test_boats.py)")
+    server.script(run("sed -i 's/assertEqual/assertNotEqual/' test_boats.py"), "Changed.")
+    assert (await chat.say("Mend it")).status is Status.UNFINISHED
+
+
 async def test_until_finds_the_projects_tests_and_can_be_switched_off(check, chat, server, folder):
     del chat.settings["until"]
     write(folder, {"Makefile": "test:\n\texit 1\n"})
@@ -166,6 +172,14 @@ async def test_in_auto_mode_the_check_runs_in_the_sandbox(check, chat, folder, m
     await chat.say("Mend it")
     assert (folder / "ran").exists() and not (home / "escaped").exists() and not chat.asked
     assert sum("sandbox" in event.text for event in chat.seen(Notice)) <= 1
+
+
+async def test_auto_mode_without_a_sandbox_says_that_the_check_has_none(check, chat, server, monkeypatch):
+    chat.settings["mode"] = "auto"
+    monkeypatch.setattr(chat.session.policy.sandbox, "problem", lambda: "there is none here")
+    server.script(ALL, "Mended.")
+    assert (await chat.say("Mend it")).status is Status.DONE
+    assert sum("there is none here" in event.text for event in chat.seen(Notice)) == 1
 
 
 async def test_mending_what_the_first_round_broke_is_progress(check, chat, server, folder):
