@@ -13,7 +13,7 @@ from agentcli.policy.shell import effects, gh, git_read_only, installs, matching
 from agentcli.policy.shell.grammar import Unfollowed
 from agentcli.policy.shell.line import Line
 from agentcli.policy.shell.script import Part
-from agentcli.policy.shell.tracing import Tracer
+from agentcli.policy.shell.tracing import ReadsSecret, Tracer
 from agentcli.policy.shell.wrappers import git_arguments
 from agentcli.settings.schema import Mode
 from agentcli.workspace.sandbox.sandbox import Sandbox
@@ -50,7 +50,8 @@ class Judge:
         self._places = places
         self._rules = rules
         self._traced: dict[tuple[str, Path], Line] = {}  # the plain commands that the line was followed to
-        self._stopped_at: Judge | None = None  # of the first of them that does more than look
+        self._traced_ban = ""  # what forbids one of them
+        self._traced_secret: Path | None = None  # the first that one of them would read
         self._off = rules.off
         self._allow = [rule for rule in rules.allow if rule.tool in (RUN, "git")]
         # Not for the shell, where gh can do much that the tool refuses.
@@ -142,8 +143,8 @@ class Judge:
             return Decision(
                 "allow", "it only reads", read_only=True, files_read=files, variables=line.looking_variables
             )
-        if self._stopped_at and (ban := self._stopped_at.rule_ban() or self._stopped_at._line.read_ban()):
-            return Decision("deny", ban)
+        if self._traced_ban:
+            return Decision("deny", self._traced_ban)
         if planning:
             secret = self._secret()
             why = (
@@ -171,14 +172,18 @@ class Judge:
     def _admit(self, text: str, folder: Path) -> Line:
         if (text, folder) not in self._traced:
             judge = Judge(text, self._shell.at(folder), self._places, self._rules)
-            if judge.rule_ban() or not judge._line.read_only or judge._line.read_ban():
-                self._stopped_at = judge
+            if ban := judge.rule_ban() or judge._line.read_ban():
+                self._traced_ban = ban
                 raise Unfollowed(text)
+            if not judge._line.read_only:
+                secret = judge._line.secret()
+                self._traced_secret = self._traced_secret or secret
+                raise ReadsSecret(text) if secret else Unfollowed(text)
             self._traced[text, folder] = judge._line
         return self._traced[text, folder]
 
     def _secret(self) -> str:
-        secret = self._line.secret() or (self._stopped_at and self._stopped_at._line.secret())
+        secret = self._line.secret() or self._traced_secret
         return self._places.project.show(secret) if secret else ""
 
     def _question(self) -> Decision | None:

@@ -9,6 +9,7 @@ import re
 import shlex
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -46,6 +47,10 @@ _STEADY = re.compile(
 Admit = Callable[[str, Path], Line]
 
 
+class ReadsSecret(Unfollowed):
+    """The rest of the line is still followed, since a rule may deny a later piece outright."""
+
+
 @dataclass(frozen=True)
 class _State:
     """One way that things may stand: a `cd` or an assignment may have been skipped."""
@@ -69,11 +74,25 @@ class Tracer:
         self._shell, self._whole, self._admit = shell, whole, admit
         self._deadline = time.monotonic() + _MAX_SECONDS
         self._steps = 0
+        self._secrets: list[ReadsSecret] = []
 
     def follow(self) -> None:
         """Raises Unfollowed at the first piece that may do more than look."""
         known = variables.readable(self._whole.looking_variables, self._shell.exported())
-        self._block(grammar.parse(self._whole.text), [_State(self._shell.folder, known)])
+        try:
+            self._block(grammar.parse(self._whole.text), [_State(self._shell.folder, known)])
+        except Unfollowed:
+            if not self._secrets:
+                raise
+        if self._secrets:
+            raise self._secrets[0]
+
+    @contextmanager
+    def _past_secrets(self) -> Iterator[None]:
+        try:
+            yield
+        except ReadsSecret as fault:
+            self._secrets.append(fault)
 
     def _block(self, block: Block, states: list[_State]) -> list[_State]:
         for chain in block:
@@ -100,11 +119,13 @@ class Tracer:
         for at, stage in enumerate(stages):
             self._count(stage.source)
             here = replace(state, fed=state.fed or at > 0)
-            if isinstance(stage, Compound):
-                after, output = self._compound(stage, here, output), None
-            else:
-                changed, output = self._simple(stage, here, output, piped=at > 0)
-                after = [changed]
+            fed, after, output = output, [here], None  # what reads a secret is never run for its output
+            with self._past_secrets():
+                if isinstance(stage, Compound):
+                    after = self._compound(stage, here, fed)
+                else:
+                    changed, output = self._simple(stage, here, fed, piped=at > 0)
+                    after = [changed]
         return [state] if stages[1:] else after, output  # each stage of several has a shell of its own
 
     def _count(self, piece: str) -> None:
@@ -253,18 +274,22 @@ class Tracer:
             raise Unfollowed(source)
         if any(name.startswith("-") or grammar.CONTROL.search(name) for name in names):
             raise Unfollowed(source)
+        secrets = len(self._secrets)
         for handing in handings:
             for command in handing.commands(names):
                 self._count(source)
-                self._check(shlex.join(command), state, source)
+                with self._past_secrets():
+                    self._check(shlex.join(command), state, source)
             steady &= bool(_STEADY.fullmatch(" ".join(handing.argv)))
-        return steady
+        return steady and len(self._secrets) == secrets
 
     def _check(self, text: str, state: _State, source: str, *, piped: bool = False) -> Line:
         if len(text) > _MAX_CHARACTERS:
             raise Unfollowed(source)
         try:
             line = self._admit(text.replace(_SOME_TEXT, "x").replace(_SOME_NUMBER, "0"), state.folder)
+        except ReadsSecret:
+            raise ReadsSecret(source) from None
         except (Unfollowed, AgentError):
             raise Unfollowed(source) from None
         if len(line.script.parts) != 1 or (state.fed and not piped and line.may_read_input):

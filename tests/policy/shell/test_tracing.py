@@ -146,8 +146,8 @@ LOOKS, TWINS = zip(
 def project(tmp_path_factory):
     root = tmp_path_factory.mktemp("traced").resolve() / "project"
     root.mkdir()
-    write(root, dict.fromkeys(("README.md", "src/app.py", "src/a b.py", ".env", "../outside.txt"), "x\n"))
-    write(root, {"package.json": "{}", "vault/plan.txt": "x\n"})
+    write(root, dict.fromkeys(("README.md", "src/app.py", "src/a b.py", "../outside.txt"), "x\n"))
+    write(root, {"package.json": "{}", "vault/plan.txt": "x\n", ".env": "vault/plan.txt\n"})
     lists = {
         "harmless": "README.md",
         "secret": ".env",
@@ -190,6 +190,31 @@ def test_its_twin_asks(judged, project, text):
 def test_a_denied_file_is_refused_however_its_name_arrives(judged, project, text):
     decision = judged(project, yes=True, deny=["read_file(vault/**)"])(text)
     assert decision.verdict == "deny" and "vault" in decision.reason
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "find . -name .env -o -name plan.txt | sort | xargs cat",
+        "find . -type f | sort | grep -v lists | xargs -I{} head {} README.md",
+        "for f in .en? v*/*; do cat $f; done",
+        "cat .env; find . -name plan.txt | xargs cat",
+        "cat .env | cat - $(find . -name plan.txt)",
+        "key=$(cat .env) && find . -name plan.txt -exec cat {} +",
+    ],
+)
+def test_a_question_about_a_secret_does_not_hide_a_denied_file(judged, project, text):
+    assert ".env" in judged(project)(text).reason
+    decision = judged(project, deny=["read_file(vault/**)"])(text)
+    assert decision.verdict == "deny" and "vault" in decision.reason
+
+
+@pytest.mark.parametrize(
+    "text", ["cat .env | xargs cat", "ls .env | xargs cat | xargs cat", "cat $(cat .env)", "xargs cat < .env"]
+)
+def test_a_secret_is_not_read_to_learn_what_a_line_would_do(judged, project, text):
+    decision = judged(project, deny=["read_file(vault/**)"])(text)
+    assert decision.verdict == "ask" and "vault" not in decision.reason
 
 
 def test_a_denied_command_is_seen_after_a_name_is_filled_in(judged, project):
