@@ -71,12 +71,12 @@ async def run(session: Session, text: str, turn: Turn) -> Ending:
         return Ending(Status.REFUSED, error=PLANNING)
     proposal = await asyncio.to_thread(_propose, session, hint)
     if not message_only:
-        if proposal.operation.refusal:
-            return Ending(Status.UNFINISHED, error=proposal.operation.refusal)
+        if refusal := proposal.operation.refusal or _secret_in_the_way(proposal):
+            return Ending(Status.UNFINISHED, error=refusal)
         for warning in await asyncio.to_thread(_warnings, proposal):
             turn.emit(Notice(warning, "warning"))
     if proposal.suspects:
-        proposal = _heed_suspects(proposal, turn, leave_out=not (message_only or proposal.operation.name))
+        proposal = _heed_suspects(proposal, turn, leave_out=not message_only)
     if not proposal.patches and not proposal.operation.name:
         return Ending(Status.UNFINISHED, error="There is nothing to commit.")
     proposal = replace(proposal, message=proposal.message or await _write(session, proposal, hint, turn))
@@ -125,6 +125,16 @@ def _may_add_a_secret(patch: Patch, repository: Repository) -> bool:
         secrets.is_secret_path(repository.top / patch.path)
         or patch.gap == "unreadable"
         or added_secrets.first_line(patch) is not None
+    )
+
+
+def _secret_in_the_way(proposal: _Proposal) -> str:
+    """Leaving a file out of a merge or the like would drop its change for good."""
+    if not (proposal.suspects and proposal.operation.name):
+        return ""
+    return (
+        f"Nothing was committed: there may be a secret in {some_of(proposal.suspects, 20)}, and the "
+        f"{proposal.operation.name} takes all that is staged. Unstage it; if there is none, use git commit."
     )
 
 

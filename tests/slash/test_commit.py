@@ -125,6 +125,25 @@ def test_a_file_edited_meanwhile_is_not_committed_unseen(repo, cli, server):
     assert (ran.code, message(repo), "a.py changed" in ran.err) == (1, "Start", True)
 
 
+@pytest.mark.parametrize("start", ["merge --no-commit --no-ff", "cherry-pick"])
+def test_a_secret_staged_during_a_merge_stops_the_commit(folder, cli, start):
+    repository(folder, {"a.py": "a = 1\n"})
+    for branch, text in (("-cside", "a = 2\n"), ("-", "a = 3\n")):
+        git(folder, "switch", "-q", branch)
+        write(folder, {"a.py": text})
+        git(folder, "commit", "-qam", "Change a")
+    subprocess.run(["git", *start.split(), "side"], cwd=folder, capture_output=True, check=False)
+    write(folder, {"a.py": "a = 5\n", ".env": "COLOUR=teal\n"})
+    git(folder, "add", "-A")
+    before = git(folder, "rev-parse", "HEAD"), index(folder)
+    ran = cli("-p", "/commit", "--yes")
+    assert (ran.code, ".env" in ran.err) == (1, True)
+    assert (git(folder, "rev-parse", "HEAD"), index(folder)) == before
+    git(folder, "restore", "--staged", ".env")
+    assert cli("-p", "/commit", "--yes").code == 0
+    assert git(folder, "ls-files") == "a.py\n"
+
+
 def test_a_merge_is_concluded_once_its_conflicts_are_resolved(repo, cli, server):
     git(repo, "switch", "-qc", "side")
     git(repo, "commit", "-qam", "Side")
