@@ -117,7 +117,8 @@ def _with_failures(ctx: ToolContext, path: Path, page: Result, header: str, body
     """Of a log, the start and the failures say more than a page of what went well."""
     start = tokens.head(body, min(_LOG_START_TOKENS, ctx.result_tokens // 3)).rpartition("\n")[0]
     last = first + start.count("\n")
-    rest = _text(path).split("\n", last)[-1]
+    text, limit_note = _text(path)
+    rest = text.split("\n", last)[-1]
     if not (
         start and (failed := failures.lines(rest, min(_FAILURE_TOKENS, ctx.result_tokens // 2), last + 1))
     ):
@@ -125,12 +126,13 @@ def _with_failures(ctx: ToolContext, path: Path, page: Result, header: str, body
     if int(failed[-1].partition(":")[0]) <= first + body.count("\n"):
         return page  # it shows them all
     header = re.sub(r"lines \d+-\d+", f"lines {first}-{last}", header)
-    lines = [header, start, "[Failures further on:]", *failed, f"[More: offset={last + 1} limit=200]"]
+    more = f"[More: offset={last + 1} limit=200]"
+    lines = [header, start, "[Failures further on:]", *failed, *limit_note, more]
     return replace(page, text="\n".join(lines), summary=f"lines {first}-{last}, and the failures")
 
 
 def _search(ctx: ToolContext, path: Path, page: Result, query: str) -> Result:
-    shown, text = ctx.project.show(path), _text(path)
+    shown, (text, limit_note) = ctx.project.show(path), _text(path)
     lines = text.split("\n")
     name = re.sub(r"^(?:async )?(?:def|class|function|func|fn) +|\(.*", "", query)
     if named := [one for one in _definitions(ctx, path) if f".{one.name}".endswith(f".{name}")]:
@@ -145,21 +147,27 @@ def _search(ctx: ToolContext, path: Path, page: Result, query: str) -> Result:
     if not hits:
         if not page.summary.startswith("lines "):
             return page  # some models describe what they are after, and this is all of the file
+        if limit_note:
+            raise ToolError(f"{shown} is too long for query, and its start has no {query[:60]!r}. Use grep.")
         raise ToolError(f"{shown} has no definition or line with {query[:60]!r}. Read it without query.")
     fitting = first_that_fit(hits, ctx.result_tokens // 2, [])
     rest = [f"[… and {len(hits) - len(fitting):,} more]"] * (len(hits) > len(fitting))
     found = count_lines(len(hits))
-    return Result("\n".join([f"[{shown}: {found} with it]", *fitting, *rest]), summary=f"{found} with it")
+    rows = [f"[{shown}: {found} with it]", *fitting, *rest, *limit_note]
+    return Result("\n".join(rows), summary=f"{found} with it")
 
 
 def _stretch(ctx: ToolContext, text: str, first: int) -> str:
     return numbered(text, first) if ctx.capable and text.count("\n") < _NUMBERED_LINES else text
 
 
-def _text(path: Path) -> str:
-    pieces, size = [], 0
+def _text(path: Path) -> tuple[str, list[str]]:
+    """As much as is searched, and a line that says so if that is not all."""
+    pieces, size = list[str](), 0
     for piece, _ in stream_decoded(path):
+        if piece and size > _MAX_SEARCHED:
+            lines = sum(one.count("\n") for one in pieces)
+            return "".join(pieces), [f"[Searched only up to line {lines + 1}. grep searches it all.]"]
         pieces.append(piece)
-        if (size := size + len(piece)) > _MAX_SEARCHED:
-            break
-    return "".join(pieces)
+        size += len(piece)
+    return "".join(pieces), []

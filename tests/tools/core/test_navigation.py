@@ -2,7 +2,9 @@
 
 import pytest
 
+from agentcli.errors import ToolError
 from agentcli.tools import failures, truncate
+from agentcli.tools.core import navigation
 from agentcli.tools.core.edit_file import edit_file
 from agentcli.tools.core.list_files import list_files
 from agentcli.tools.core.read_file import read_file
@@ -22,6 +24,16 @@ TAP[700:700] = ["not ok 701 keeps brackets", "  ---", "    expected: 'a[]'", "  
 def read(folder):
     write(folder, {"big.py": CODE, "run.log": "\n".join(TAP), "small.py": "a = 1\nb = 2\n"})
     return lambda path, **given: read_file(tool_context(folder, capable=True), path=path, **given).perform()
+
+
+def test_a_search_that_stops_before_the_end_says_so(read, folder, monkeypatch):
+    write(folder, {"huge.log": "\n".join([*TAP, *["fine"] * 200_000, "ERROR at the end"])})
+    assert "at the end" in read("huge.log").text and "Searched only" not in read("huge.log").text
+    monkeypatch.setattr(navigation, "_MAX_SEARCHED", 100_000)
+    for result in (read("huge.log"), read("huge.log", query="keeps brackets")):
+        assert "not ok 701" in result.text and "Searched only up to line" in result.text
+    with pytest.raises(ToolError, match="Use grep"):
+        read("huge.log", query="at the end")
 
 
 def test_a_file_too_long_to_show_gives_its_outline_and_does_not_count_as_read(read):
