@@ -78,7 +78,7 @@ async def report(name, ctx):
         return asyncio.to_thread(facts.memories_of(ctx).texts)
 
     await search()  # which embeds them
-    await ctx.session.resources.close()
+    await ctx.resources.close()
     first = await timed(search)
     rounds = [(*await timed(search), *await timed(scan)) for _ in range(QUERIES)]
     wall, cpu, _, bare = map(statistics.median, zip(*rounds, strict=True))
@@ -89,7 +89,7 @@ async def report(name, ctx):
 async def after_an_edit(ctx, model):
     async def embedded():
         model.embedded = []
-        await ctx.session.resources.close()  # so that only the disk's cache helps
+        await ctx.resources.close()  # so that only the disk's cache helps
         await recall(ctx, query="retry", source="files").perform(Quiet())
         return f"{len(model.embedded)} passages", {text.partition(":")[0] for text in model.embedded}
 

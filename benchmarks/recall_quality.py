@@ -57,6 +57,8 @@ def main(folder, which="held_out"):
     folder = Path(folder).resolve()
     os.environ["AGENTCLI_HOME"] = str(folder / "home")
     root, questions = snapshot(folder), QUESTIONS[which]
+    if missing := [file for file in questions.values() if not (root / file).is_file()]:
+        sys.exit(f"Commit {QUESTIONS['commit']} has no {', '.join(missing)}. Give each path as it was there.")
     for model in (EMBEDDING_REPO, "none"):
         started = time.monotonic()
         found = asyncio.run(places(root, model, questions))

@@ -30,13 +30,13 @@ WORDS = "user order cart view model test util index api core auth page form list
 
 
 def token_costs(opening, repeated):
-    watcher = TurnView(Transcript(lambda lines: None, lambda: 100))
+    watcher = TurnView(Transcript(lambda lines: None, lambda: 100), session=None)  # only calls need one
     watcher.show(TextDelta(opening))
     for number, token in enumerate(cycle(repeated.replace(" ", " \0").split("\0"))):
         started = time.process_time()
         watcher.show(TextDelta(token))
         if number % TOKENS_A_FRAME == 0:
-            watcher.live()
+            watcher.live(height=40)
         yield time.process_time() - started
 
 
