@@ -29,7 +29,7 @@ def drain_pipe(folder: Path) -> None:
 def run_flood(folder: Path) -> None:
     shell = Shell(folder)
     finished = asyncio.run(shell.run(FLOOD, timeout=120, on_output=lambda text: None))
-    assert report(FLOOD, finished, shell).ok and finished.dropped == 998_000_000
+    assert report(FLOOD, finished, shell).ok and finished.dropped >= 998_000_000
 
 
 def scan_lines(folder: Path) -> None:

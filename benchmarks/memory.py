@@ -96,7 +96,7 @@ async def after_an_edit(ctx, model):
     count, names = await embedded()
     print(f"the first index: {count} of {len(names)} files")
     file = ctx.project.root / "client.py"
-    file.write_text(file.read_text(encoding="utf-8").replace("stall =", "silence ="), encoding="utf-8")
+    file.write_text(file.read_text(encoding="utf-8") + "LATEST = 1\n", encoding="utf-8")
     print("after an edit of client.py:", *await embedded())
 
 
