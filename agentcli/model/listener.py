@@ -36,6 +36,8 @@ class Listener:
             async with asyncio.timeout(None) as limit, aclosing(self._transport.chunks(body)) as chunks:
                 async for chunk in chunks:
                     receiver.feed(chunk)
+                    if watch and stream.ends_before_copies():
+                        return False
                     if watch and watch.noticed_in(chunk):
                         stream.finish_reason = "length"
                         return True

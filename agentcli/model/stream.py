@@ -28,6 +28,7 @@ _FEWEST_REPEATS = 6
 _LONGEST_UNIT = 1500
 _CHECK_EVERY = 200  # characters
 _PROBE = 60
+_ENOUGH_COPIES = 5  # calls in a row that the same reply has already made
 
 
 class ReplyReceiver:
@@ -208,6 +209,7 @@ class ChunkAssembler:
         self.cache_reported = False
         self._calls: list[RawCall] = []
         self._latest: dict[tuple[str, int | None], RawCall] = {}  # by id and index, either or neither
+        self._compared = 0  # how many calls there were at the last look for copies
 
     @property
     def calls(self) -> list[RawCall]:
@@ -217,6 +219,18 @@ class ChunkAssembler:
     @property
     def cut_off(self) -> bool:
         return self.finish_reason in _AT_THE_LIMIT
+
+    def ends_before_copies(self) -> bool:
+        """Once its calls only go round in a circle, the reply is those that came before."""
+        if len(self._calls) == self._compared:
+            return False
+        self._compared, whole = len(self._calls), self.calls[:-1]
+        first_at = {(call.name, call.arguments): at for at, call in reversed(list(enumerate(whole)))}
+        kept = whole[: max(first_at.values(), default=0) + 1]
+        if len(whole) - len(kept) < _ENOUGH_COPIES:
+            return False
+        self._calls, self.finish_reason = kept, "tool_calls"
+        return True
 
     def feed(self, chunk: Json) -> Iterator[TextDelta | ReasoningDelta | Drafting | Progress]:
         self._read_usage(chunk)

@@ -135,8 +135,24 @@ async def test_an_edit_made_and_unmade_for_ever_is_stopped(chat, server, folder)
     assert "kept repeating" in (await chat.say("Go")).error
 
 
+@pytest.mark.parametrize("circle", [["a.txt"], ["a.txt", "b.txt"]])
+async def test_a_reply_whose_calls_go_round_in_a_circle_ends_after_one_round(chat, server, folder, circle):
+    write(folder, {"first.txt": "1\n", "a.txt": "a\n", "b.txt": "b\n"})
+    calls = [("read_file", {"path": path}) for path in ["first.txt", *circle * 8]]
+    server.script(Say(calls=calls, after=threading.Event(), finish=None), "Read.")
+    assert (await chat.say("Read them")).status is Status.DONE
+    assert [one.call.arguments["path"] for one in chat.seen(CallFinished)] == ["first.txt", *circle]
+
+
+async def test_a_call_that_recurs_between_new_ones_runs_each_time(chat, server, folder):
+    pairs = [[("write_file", {"path": f"{n}.txt", "content": "x\n"}), ("list_files", {})] for n in range(8)]
+    server.script(Say(calls=[one for pair in pairs for one in pair], finish="tool_calls"), "Made.")
+    assert (await chat.say("Please create eight files")).status is Status.DONE
+    assert len(chat.seen(CallFinished)) == 16
+
+
 async def test_a_loop_within_one_reply_is_cut_short_and_warned_of_before_the_turn_ends(chat, server, folder):
-    looping = Say(calls=[("list_files", {})] * 9, finish="tool_calls")
+    looping = Say(calls=[("list_files", {})] * 6, finish="tool_calls")
     server.script(looping, WRITE, "Created a.txt.")
     assert (await chat.say("Please create a.txt")).status is Status.DONE
     assert len(chat.seen(CallFinished)) == 5 and guards.REPEATED in server.last_message(1)
