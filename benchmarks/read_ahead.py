@@ -22,7 +22,8 @@ _BEGUN = re.compile("Answering|Thinking|Writing|cache ")  # a very short reply s
 def seconds_to_answer(folder, typing, *, read_ahead):
     """From Enter to the first sign of the reply."""
     system = f"{secrets.token_hex(4)}. {SYSTEM}"  # so that no earlier round is in the server's cache
-    flags = ("--base-url", sys.argv[1], "--system", system)
+    # With json, the first sign would be of a side question, whose prompt is the same in every round.
+    flags = ("--base-url", sys.argv[1], "--system", system, "--protocol", "native")
     terminal = Terminal(folder, *flags, AGENTCLI_READ_AHEAD=str(read_ahead))
     try:
         terminal.see("›")
