@@ -142,3 +142,9 @@ def _is_a_miss(call: Call, result: Result) -> bool:
         and "path" in call.arguments
         and result.text.startswith("Error: old_text is not in")
     )
+
+
+def asks_goal_first(session: Session, model: Model) -> bool:
+    """Whether a typed message begins with a side question about what it wants."""
+    guided = model.protocol == "json" and session.config.settings.guards
+    return guided and model.is_weak and session.policy.mode != "plan"

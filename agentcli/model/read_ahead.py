@@ -33,9 +33,10 @@ class ReadingAhead:
 
     async def make_way_for(self, prompt: Prompt, emit: Emit) -> None:
         """Wait if the prompt gains by it. Sent at once, it could land in another slot and be read from the start."""
+        ahead, self._prompt = self._prompt, None  # this request may take its place in the cache
         if self._task is None or self._task.done():
             return
-        if self._prompt is None or not _gains(prompt, self._prompt):
+        if ahead is None or not _gains(prompt, ahead):
             await self.stop()
             return
         emit(self._what_is_left())

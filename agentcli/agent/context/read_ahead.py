@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from agentcli.agent import system_prompt
+from agentcli.agent.driver import asks_goal_first
 from agentcli.agent.session import Session
 from agentcli.agent.turn import Ending, Turn
 from agentcli.agent.view import View
@@ -19,6 +20,12 @@ async def read_ahead(session: Session, turn: Turn) -> Ending:
     if not (model and session.config.settings.read_ahead and model.server.api.address.is_local):
         return Ending()
     if model.info.remote:  # the server is local, but would pass it on
+        return Ending()
+    if asks_goal_first(session, model):
+        from agentcli.agent.guided.questions import GOAL
+
+        # Not the chat: a server that keeps one prompt would finish reading it, and then drop it for this.
+        model.read_ahead(GOAL.prompt(_STAND_IN.text))
         return Ending()
     # `no_save` leaves a handoff note for the chat itself to take.
     config = session.config.changed(no_save=True)

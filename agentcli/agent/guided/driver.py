@@ -8,7 +8,7 @@ from functools import cached_property
 
 from agentcli import tokens
 from agentcli.agent import memory, skills
-from agentcli.agent.driver import Ask, Driver
+from agentcli.agent.driver import Ask, Driver, asks_goal_first
 from agentcli.agent.guided.questions import CHANGE_FILES, PASS_TESTS, REPLY, RUN_SOMETHING
 from agentcli.agent.guided.rewrite import Rewriter
 from agentcli.agent.guided.trial import Trial, tests_in
@@ -45,7 +45,7 @@ class GuidedDriver(Driver):
     async def next_reply(self, ask: Ask) -> Reply:
         if not self._active:
             return await ask(None)
-        if self.model.is_weak and not (self.message.piped or self.session.policy.mode == "plan"):
+        if asks_goal_first(self.session, self.model) and not self.message.piped:
             await self.asker().ask_goal()
         if call := self.trial.next_call(self.done, self.relevant(), self.session.shell.program):
             return Reply(AssistantMessage(calls=(call,)))

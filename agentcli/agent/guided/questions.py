@@ -12,7 +12,7 @@ from agentcli import tokens
 from agentcli.agent import excerpt
 from agentcli.agent.relevant_files import RelevantFiles, stems
 from agentcli.events import Channel
-from agentcli.messages import AssistantMessage, Message, UserMessage
+from agentcli.messages import AssistantMessage, UserMessage
 from agentcli.model.client import Model
 from agentcli.model.prompt import Prompt
 
@@ -38,9 +38,16 @@ class ShortQuestion:
 
     template: str
     options: Sequence[str]  # with none, the answer is a few free words
-    examples: Sequence[tuple[str, ...]]  # what fills the template, then the answer
+    examples: Sequence[tuple[str, ...]] = ()  # what fills the template, then the answer
 
     async def ask(self, model: Model, channel: Channel, *values: str, shown: str = "") -> str | None:
+        """None if the reply is no option, as it may be from a server that holds it to no schema."""
+        message = (await model.reply(self.prompt(*values, shown=shown), channel)).message
+        found = _ANSWER.search(message.text.strip() or message.reasoning)
+        words = str(json.loads(found[1], strict=False)) if found else None
+        return words if words in self.options or not self.options else None
+
+    def prompt(self, *values: str, shown: str = "") -> Prompt:
         examples = [
             message
             for *given, answer in self.examples
@@ -49,12 +56,26 @@ class ShortQuestion:
                 AssistantMessage(json.dumps({"answer": answer})),
             )
         ]
-        return await pick(model, channel, shown + self.template.format(*values), self.options, examples)
+        text = {"type": "string", "enum": list(self.options)} if self.options else {"type": "string"}
+        return Prompt(
+            _SYSTEM,
+            [*examples, UserMessage(shown + self.template.format(*values))],
+            schema={
+                "type": "object",
+                "properties": {"answer": text},
+                "required": ["answer"],
+                "additionalProperties": False,
+            },
+            max_tokens=max(map(tokens.estimate, self.options), default=0) + _SPARE_TOKENS,
+            think="off",
+            aside=True,
+            quiet="a short answer",
+        )
 
 
 CHANGE_FILES, PASS_TESTS = "edit or create files", "fix failing tests"
 RUN_SOMETHING, REPLY = "run a command", "answer in words"
-_GOAL = ShortQuestion(
+GOAL = ShortQuestion(
     "Request: {}\nWhat does the request want you to do?",
     (CHANGE_FILES, PASS_TESTS, RUN_SOMETHING, REPLY),
     (
@@ -193,7 +214,7 @@ class ShortQuestions:
         self.new_files: list[str] = []  # that it has said are wanted
 
     async def ask_goal(self) -> None:
-        self.goal = await self._ask(_GOAL) or ""
+        self.goal = await self._ask(GOAL) or ""
 
     async def objection_to(self, action: str, path: str, relevant: RelevantFiles) -> str:
         """Why the file is not to be edited, moved or deleted, by the model's own reading. Empty if it is."""
@@ -248,30 +269,3 @@ class ShortQuestions:
                 self._model, self._channel, self._request, *values, shown=shown
             )
         return self._answers[key]
-
-
-async def pick(
-    model: Model, channel: Channel, question: str, options: Sequence[str], examples: Sequence[Message] = ()
-) -> str | None:
-    """None if the reply is no option, as it may be from a server that holds it to no schema."""
-    answer = {"type": "string", "enum": list(options)} if options else {"type": "string"}
-    schema = {
-        "type": "object",
-        "properties": {"answer": answer},
-        "required": ["answer"],
-        "additionalProperties": False,
-    }
-    prompt = Prompt(
-        _SYSTEM,
-        [*examples, UserMessage(question)],
-        schema=schema,
-        max_tokens=max(map(tokens.estimate, options), default=0) + _SPARE_TOKENS,
-        think="off",
-        aside=True,
-        quiet="a short answer",
-    )
-    message = (await model.reply(prompt, channel)).message
-    said = message.text.strip() or message.reasoning
-    found = _ANSWER.search(said)
-    words = str(json.loads(found[1], strict=False)) if found else None
-    return words if words in options or not options else None

@@ -244,15 +244,14 @@ async def _gave_up(
     stumbled = results and not (results[-1].ok or results[-1].ran)  # a tester's failing tests are its finding
     if turn.facts.refused or not (session.config.settings.guards and (did_nothing or stumbled)):
         return False
-    from agentcli.agent.guided.questions import pick
+    from agentcli.agent.guided.questions import ShortQuestion
 
     task, said = (tokens.head(text, _ASKED_TOKENS) for text in (message.text, report))
-    question = f'Task: {task}\n\nReport: {said}\n\nBy this report, was the task "done" or "given up"?'
+    question = ShortQuestion(
+        'Task: {}\n\nReport: {}\n\nBy this report, was the task "done" or "given up"?', ("done", "given up")
+    )
     with suppress(AgentError):  # the report is worth more than the verdict on it
-        return (
-            await pick(await session.connection.model(turn), turn, question, ["done", "given up"])
-            == "given up"
-        )
+        return await question.ask(await session.connection.model(turn), turn, task, said) == "given up"
     return False
 
 

@@ -50,6 +50,18 @@ async def test_a_resumed_chat_is_read_ahead_whole_and_one_that_goes_on_is_not(ch
     assert STORY in foreseen(server) and server.sent().startswith(foreseen(server))
 
 
+async def test_for_a_weak_model_the_question_that_comes_first_is_read_before_each_message(chat, server):
+    server.models[0].id = "acme/coder-3b"
+    await chat.say("/model acme/coder-3b")
+    for count, text in enumerate(("Who are you?", "And why?"), 1):
+        await read_ahead(chat, server, expected=count)
+        first = len(server.requests)
+        server.script('{"answer": "answer in words"}', '{"action": "answer", "text": "So it is."}')
+        assert (await chat.say(text)).answer == "So it is."
+        read = as_prompt(server.read_ahead[-1]).rpartition("Hello")[0]
+        assert as_prompt(server.requests[first]).startswith(read + text)
+
+
 async def test_a_message_waits_for_the_reading_that_it_gains_by(chat, server):
     done = threading.Event()
     server.reading_ahead = Say("Hi", finish="length", before=done)
